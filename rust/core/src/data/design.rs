@@ -1,0 +1,189 @@
+//! What the solvers may ask of a design, whatever its storage.
+//!
+//! Each column is seen less a constant, its centre, to which the partial likelihood is blind.
+
+use std::ops::Range;
+
+use super::{Dense, Sparse};
+use crate::linalg::{self, Column, Mat, vectorized};
+use crate::runtime;
+
+/// Entries in one parallel task of a pass over the design.
+const TASK: usize = 65_536;
+
+pub enum Design {
+    Dense(Dense),
+    Sparse(Sparse),
+}
+
+/// Weighted moments of a centred column.
+#[derive(Clone, Copy, Default)]
+pub struct Moments {
+    pub mean: f64,
+    /// With the total weight as divisor; exactly zero for a constant column.
+    pub variance: f64,
+}
+
+impl Design {
+    pub fn n_cols(&self) -> usize {
+        self.ranges().len()
+    }
+
+    /// By column: its largest value less its smallest.
+    pub fn ranges(&self) -> &[f64] {
+        match self {
+            Self::Dense(x) => &x.ranges,
+            Self::Sparse(x) => &x.ranges,
+        }
+    }
+
+    pub fn centre(&self, j: usize) -> f64 {
+        match self {
+            Self::Dense(x) => x.column(j, 0..0).centre,
+            Self::Sparse(x) => x.centres[j],
+        }
+    }
+
+    /// The cost of a pass over `columns`, in dense entries.
+    pub fn work(&self, columns: &[usize], n_rows: usize) -> usize {
+        match self {
+            Self::Dense(_) => columns.len() * n_rows,
+            Self::Sparse(x) => columns.iter().map(|&j| 4 * x.n_stored(j) + 16).sum(),
+        }
+    }
+
+    /// Some rows of one column. Only a sparse design needs `scratch`.
+    #[inline]
+    pub fn column<'a>(
+        &'a self,
+        j: usize,
+        rows: Range<usize>,
+        scratch: &'a mut Vec<f64>,
+    ) -> Column<'a> {
+        match self {
+            Self::Dense(x) => x.column(j, rows),
+            Self::Sparse(x) => {
+                scratch.clear();
+                scratch.resize(rows.len(), 0.0);
+                x.entries(j, rows.clone()).for_each(|(i, value)| scratch[i - rows.start] = value);
+                Column { values: scratch, centre: x.centres[j] }
+            }
+        }
+    }
+
+    /// `out = offset + X[:, columns] * coef`.
+    pub fn predict(
+        &self,
+        columns: &[usize],
+        coef: &[f64],
+        offset: Option<&[f64]>,
+        out: &mut [f64],
+    ) {
+        let used = columns.iter().zip(coef).filter(|(_, coef)| **coef != 0.0);
+        let (columns, coef): (Vec<usize>, Vec<f64>) = used.map(|(&j, &coef)| (j, coef)).unzip();
+        let n = out.len();
+        let band = match self {
+            Self::Dense(_) => n.div_ceil(2).next_multiple_of(8).clamp(512, 2048),
+            Self::Sparse(_) => n.div_ceil(4).max(16_384),
+        };
+        let bands = runtime::pieces(0..n, band).zip(out.chunks_mut(band));
+        runtime::for_each(self.work(&columns, n), bands, |(rows, out)| {
+            match offset {
+                Some(offset) => out.copy_from_slice(&offset[rows.clone()]),
+                None => out.fill(0.0),
+            }
+            match self {
+                Self::Dense(x) => {
+                    let band: Vec<_> = columns.iter().map(|&j| x.column(j, rows.clone())).collect();
+                    linalg::combine(&band, &coef, out);
+                }
+                Self::Sparse(x) => {
+                    for (&j, coef) in columns.iter().zip(&coef) {
+                        for (i, value) in x.entries(j, rows.clone()) {
+                            out[i - rows.start] += coef * (value - x.centres[j]);
+                        }
+                    }
+                }
+            }
+        });
+    }
+
+    /// `X[:, columns]' v`.
+    pub fn dots(&self, columns: &[usize], v: &[f64]) -> Vec<f64> {
+        let mut out = vec![0.0; columns.len()];
+        self.cross_into(columns, &[v], vec![&mut out]);
+        out
+    }
+
+    /// `X[:, columns]' V`.
+    pub fn cross(&self, columns: &[usize], v: &Mat) -> Mat {
+        let mut out = Mat::zeros(columns.len(), v.cols());
+        self.cross_into(columns, &v.columns().collect::<Vec<_>>(), out.columns_mut().collect());
+        out
+    }
+
+    fn cross_into(&self, columns: &[usize], v: &[&[f64]], out: Vec<&mut [f64]>) {
+        let n = v.first().map_or(0, |v| v.len());
+        let work = self.work(columns, n);
+        let width =
+            (TASK * columns.len() / work.max(1)).max(v.len().min(8)).max(1).next_multiple_of(4);
+        let mut out: Vec<_> = out.into_iter().map(|out| out.chunks_mut(width)).collect();
+        let strips = columns.chunks(width).map(|columns| {
+            (columns, out.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>())
+        });
+        runtime::for_each(work * v.len().div_ceil(4), strips, |(columns, mut out)| match self {
+            Self::Dense(x) => {
+                let strip: Vec<_> = columns.iter().map(|&j| x.column(j, 0..n)).collect();
+                linalg::cross(&strip, v, &mut out);
+            }
+            Self::Sparse(x) => {
+                for (v, out) in v.iter().zip(out) {
+                    columns.iter().zip(out).for_each(|(&j, out)| *out = x.dot(j, v));
+                }
+            }
+        });
+    }
+
+    /// The moments of every column under the given row weights.
+    pub fn moments(&self, weights: &[f64]) -> Vec<Moments> {
+        let (n, total) = (weights.len(), linalg::sum(weights));
+        let all: Vec<usize> = (0..self.n_cols()).collect();
+        let moments = |j: usize| {
+            let (mean, squares) = match self {
+                Self::Dense(x) => dense_moments(x.column(j, 0..n), weights),
+                Self::Sparse(x) => x.entries(j, 0..n).fold((0.0, 0.0), |sums, (i, value)| {
+                    let value = value - x.centres[j];
+                    (sums.0 + weights[i] * value, sums.1 + weights[i] * value * value)
+                }),
+            };
+            let (mean, squares) = (mean / total, squares / total);
+            // The centre is a typical value, so only a constant column cancels this far.
+            let variance = squares - mean * mean;
+            Moments { mean, variance: if variance > 1e-12 * squares { variance } else { 0.0 } }
+        };
+        let strips = all.chunks(1 + TASK / n);
+        let strip = |columns: &[usize]| columns.iter().map(|&j| moments(j)).collect::<Vec<_>>();
+        runtime::map(self.work(&all, n), strips, strip).concat()
+    }
+}
+
+/// The weighted sum and sum of squares.
+fn dense_moments(column: Column, weights: &[f64]) -> (f64, f64) {
+    const LANES: usize = 16;
+    vectorized(
+        #[inline(always)]
+        || {
+            let (mut sums, mut squares) = ([0.0; LANES], [0.0; LANES]);
+            let mut take = |k: usize, x: f64, w: f64| {
+                sums[k] += w * (x - column.centre);
+                squares[k] += w * (x - column.centre) * (x - column.centre);
+            };
+            let (x, w) = (column.values.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
+            for (x, w) in x.0.iter().zip(w.0) {
+                (0..LANES).for_each(|k| take(k, x[k], w[k]));
+            }
+            x.1.iter().zip(w.1).enumerate().for_each(|(k, (&x, &w))| take(k, x, w));
+            (sums.iter().sum(), squares.iter().sum())
+        },
+    )
+}

@@ -1,0 +1,145 @@
+//! The caller's columns, borrowed in whatever type and layout they have.
+
+use std::ops::Range;
+
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, Zip, s};
+use num_traits::AsPrimitive;
+
+use crate::Result;
+use crate::error::require;
+use crate::runtime;
+
+/// Rows in one parallel task.
+const BAND: usize = 8192;
+
+/// Adjacent columns of the design.
+#[derive(Clone, Copy)]
+pub enum Block<'a> {
+    F64(ArrayView2<'a, f64>),
+    F32(ArrayView2<'a, f32>),
+    I64(ArrayView2<'a, i64>),
+    I8(ArrayView2<'a, i8>),
+    U8(ArrayView2<'a, u8>),
+}
+
+macro_rules! with_view {
+    ($block:expr, $view:ident => $body:expr) => {
+        match $block {
+            Block::F64($view) => $body,
+            Block::F32($view) => $body,
+            Block::I64($view) => $body,
+            Block::I8($view) => $body,
+            Block::U8($view) => $body,
+        }
+    };
+}
+
+impl Block<'_> {
+    pub fn n_rows(&self) -> usize {
+        with_view!(self, view => view.nrows())
+    }
+
+    pub fn n_cols(&self) -> usize {
+        with_view!(self, view => view.ncols())
+    }
+
+    pub fn is_row_major(&self) -> bool {
+        with_view!(self, view => is_row_major(view))
+    }
+
+    /// Copies the given rows of the given columns into `out`, whose columns are contiguous.
+    pub fn gather(&self, rows: &[u32], columns: Range<usize>, out: ArrayViewMut2<f64>) {
+        with_view!(self, view => gather(view.slice(s![.., columns]), rows, out));
+    }
+}
+
+fn is_row_major<T>(view: &ArrayView2<T>) -> bool {
+    view.ncols() > 1 && view.strides()[1].abs() < view.strides()[0].abs()
+}
+
+fn gather<T: AsPrimitive<f64>>(source: ArrayView2<T>, rows: &[u32], mut out: ArrayViewMut2<f64>) {
+    // Scattered rows are fetched a band at a time, and the band is reused for every column.
+    let band = if is_row_major(&source) { 128 } else { rows.len().max(1) };
+    for (rows, mut out) in rows.chunks(band).zip(out.axis_chunks_iter_mut(Axis(0), band)) {
+        for (source, out) in source.columns().into_iter().zip(out.columns_mut()) {
+            let out = out.into_slice().expect("columns are contiguous");
+            for (out, &row) in out.iter_mut().zip(rows) {
+                *out = source[row as usize].as_();
+            }
+        }
+    }
+}
+
+fn flag_missing<T: AsPrimitive<f64>>(view: ArrayView2<T>, missing: &mut [bool]) {
+    let is_nan = |&value: &T| value.as_().is_nan();
+    let any_nan = |values: &[T]| values.iter().fold(false, |any, value| any | is_nan(value));
+    if view.as_slice_memory_order().is_some_and(|values| !any_nan(values)) {
+        return;
+    }
+    if is_row_major(&view) {
+        for (row, missing) in view.rows().into_iter().zip(missing) {
+            *missing |= row.fold(false, |any, value| any | is_nan(value));
+        }
+        return;
+    }
+    for column in view.columns() {
+        if column.as_slice().is_none_or(any_nan) {
+            missing.iter_mut().zip(column).for_each(|(missing, value)| *missing |= is_nan(value));
+        }
+    }
+}
+
+/// Every row is summed in the same order, so that equal rows tie exactly, which BLAS does not promise.
+fn add_product<T: AsPrimitive<f64>>(view: ArrayView2<T>, coef: &[f64], out: &mut [f64]) {
+    let used = || coef.iter().enumerate().filter(|(_, coef)| **coef != 0.0);
+    for (view, out) in view.axis_chunks_iter(Axis(0), 512).zip(out.chunks_mut(512)) {
+        for (j, coef) in used() {
+            Zip::from(&mut *out).and(view.column(j)).for_each(|out, x| *out += coef * x.as_());
+        }
+    }
+}
+
+/// Blocks side by side.
+pub struct Source<'a> {
+    pub blocks: Vec<Block<'a>>,
+    pub n_rows: usize,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(blocks: Vec<Block<'a>>, n_rows: usize) -> Result<Self> {
+        require(blocks.iter().all(|block| block.n_rows() == n_rows), "columns differ in length")?;
+        Ok(Self { blocks, n_rows })
+    }
+
+    pub fn n_cols(&self) -> usize {
+        self.blocks.iter().map(Block::n_cols).sum()
+    }
+
+    /// `X * coef`. A column whose coefficient is zero is not read.
+    pub fn times(&self, coef: &[f64]) -> Result<Vec<f64>> {
+        require(coef.len() == self.n_cols(), "each column needs one coefficient")?;
+        let mut out = vec![0.0; self.n_rows];
+        let bands = runtime::pieces(0..self.n_rows, BAND).zip(out.chunks_mut(BAND));
+        runtime::for_each(self.n_rows * coef.len(), bands, |(rows, out)| {
+            let mut rest = coef;
+            for block in &self.blocks {
+                let own;
+                (own, rest) = rest.split_at(block.n_cols());
+                with_view!(block, view => add_product(view.slice(s![rows.clone(), ..]), own, out));
+            }
+        });
+        Ok(out)
+    }
+
+    /// Flags the rows that hold a NaN.
+    pub fn incomplete_rows(&self) -> Vec<bool> {
+        let mut missing = vec![false; self.n_rows];
+        let bands = runtime::pieces(0..self.n_rows, BAND).zip(missing.chunks_mut(BAND));
+        runtime::for_each(self.n_rows * self.n_cols(), bands, |(rows, missing)| {
+            for block in &self.blocks {
+                with_view!(block, view => flag_missing(view.slice(s![rows.clone(), ..]), missing));
+            }
+        });
+        missing
+    }
+}

@@ -1,0 +1,97 @@
+//! A sparse design: compressed columns over the sorted rows, never centred in memory.
+
+use std::ops::Range;
+
+use super::dense::LARGEST_VALUE;
+use crate::error::require;
+use crate::linalg::zeros;
+use crate::{Error, Result};
+
+/// A borrowed matrix in compressed-row form, with no repeated entry.
+pub struct Compressed<'a> {
+    pub row_starts: &'a [i64],
+    pub columns: &'a [i32],
+    pub values: &'a [f64],
+    pub n_cols: usize,
+}
+
+pub struct Sparse {
+    starts: Vec<usize>,
+    rows: Vec<u32>,
+    values: Vec<f64>,
+    /// Zero, unless a column is stored in full: only such a column can sit far from zero.
+    pub(super) centres: Vec<f64>,
+    pub(super) ranges: Vec<f64>,
+}
+
+impl Sparse {
+    /// Copies `rows` of `source`, in that order.
+    pub fn gather(source: &Compressed, rows: &[u32]) -> Result<Self> {
+        let Compressed { row_starts, columns, n_cols, .. } = *source;
+        let well_formed = row_starts.is_sorted()
+            && row_starts.first() == Some(&0)
+            && row_starts.last() == Some(&(columns.len() as i64))
+            && columns.len() == source.values.len()
+            && columns.iter().all(|&j| (j as usize) < n_cols)
+            && rows.iter().all(|&i| i as usize + 1 < row_starts.len());
+        require(well_formed, "the sparse matrix is malformed")?;
+        let entries = |i: u32| row_starts[i as usize] as usize..row_starts[i as usize + 1] as usize;
+
+        let mut starts = vec![0; n_cols + 1];
+        for &j in rows.iter().flat_map(|&i| &columns[entries(i)]) {
+            starts[j as usize + 1] += 1;
+        }
+        for j in 0..n_cols {
+            starts[j + 1] += starts[j];
+        }
+        let mut next = starts.clone();
+        let (mut positions, mut values) = (zeros(starts[n_cols]), zeros(starts[n_cols]));
+        for (&i, position) in rows.iter().zip(0..) {
+            for entry in entries(i) {
+                let slot = &mut next[columns[entry] as usize];
+                (positions[*slot], values[*slot]) = (position, source.values[entry]);
+                *slot += 1;
+            }
+        }
+        let (mut centres, mut ranges) = (Vec::new(), Vec::new());
+        for j in 0..n_cols {
+            let stored: &[f64] = &values[starts[j]..starts[j + 1]];
+            if !stored.iter().all(|x| x.abs() <= LARGEST_VALUE) {
+                return Err(Error::UnusableColumn(j));
+            }
+            let centre = if stored.len() == rows.len() { stored[stored.len() / 2] } else { 0.0 };
+            let bounds = stored.iter().fold((centre, centre), |b, &x| (x.min(b.0), x.max(b.1)));
+            centres.push(centre);
+            ranges.push(bounds.1 - bounds.0);
+        }
+        Ok(Self { starts, rows: positions, values, centres, ranges })
+    }
+
+    pub fn n_stored(&self, j: usize) -> usize {
+        self.starts[j + 1] - self.starts[j]
+    }
+
+    /// The stored entries of column `j` within `rows`, as (row, value).
+    #[inline]
+    pub fn entries(&self, j: usize, rows: Range<usize>) -> impl Iterator<Item = (usize, f64)> {
+        let stored = self.starts[j]..self.starts[j + 1];
+        let (positions, values) = (&self.rows[stored.clone()], &self.values[stored]);
+        let find = |row: usize| positions.partition_point(|&i| (i as usize) < row);
+        let within = find(rows.start)..find(rows.end);
+        positions[within.clone()].iter().zip(&values[within]).map(|(&i, &x)| (i as usize, x))
+    }
+
+    pub fn dot(&self, j: usize, v: &[f64]) -> f64 {
+        let stored = self.starts[j]..self.starts[j + 1];
+        let (rows, last_rows) = self.rows[stored.clone()].as_chunks::<4>();
+        let (values, last_values) = self.values[stored].as_chunks::<4>();
+        let (mut sums, centre) = ([0.0; 4], self.centres[j]);
+        for (rows, values) in rows.iter().zip(values) {
+            (0..4).for_each(|k| sums[k] += (values[k] - centre) * v[rows[k] as usize]);
+        }
+        for (&i, x) in last_rows.iter().zip(last_values) {
+            sums[0] += (x - centre) * v[i as usize];
+        }
+        sums.iter().sum()
+    }
+}

@@ -1,0 +1,76 @@
+//! The cumulative baseline hazard and what its standard error needs: equation (8).
+
+use crate::data::Design;
+use crate::likelihood::Scan;
+use crate::linalg::Mat;
+use crate::{Result, runtime};
+
+/// One entry for each event time, by stratum and then by rising time. The hazard is kept as a
+/// logarithm, and the rest relative to it, so that an extreme predictor overflows nothing.
+pub struct Baseline {
+    /// Where each stratum's entries end.
+    pub ends: Vec<usize>,
+    pub time: Vec<f64>,
+    /// For a row with no offset that sits at the centre of every column.
+    pub log_hazard: Vec<f64>,
+    /// The variance of `log_hazard` if the coefficients were known.
+    pub variance: Vec<f64>,
+    groups: Vec<usize>,
+    /// Each entry's own share of its cumulative hazard.
+    shares: Vec<f64>,
+}
+
+impl Baseline {
+    pub fn new(scan: &Scan) -> Self {
+        let (mut ends, mut groups) = (Vec::new(), Vec::new());
+        let (mut log_hazard, mut variance, mut shares) = (Vec::new(), Vec::new(), Vec::new());
+        for stratum in &scan.index.strata {
+            // The hazard so far is `total * exp(scale)`.
+            let (mut total, mut scale, mut relative_variance) = (0.0, f64::NEG_INFINITY, 0.0);
+            for group in stratum.groups.clone().rev().filter(|&g| scan.weights.steps[g] > 0) {
+                let (terms, own_scale) = (&scan.terms[group], -scan.shift(group));
+                let mut step = terms.first[0] * terms.per_risk;
+                if own_scale > scale {
+                    (total, scale) = (total * (scale - own_scale).exp(), own_scale);
+                } else if own_scale < scale {
+                    step *= (own_scale - scale).exp();
+                }
+                total += step;
+                let share = step / total;
+                relative_variance = relative_variance * (1.0 - share).powi(2)
+                    + terms.second[0] * (share / terms.first[0]).powi(2);
+                groups.push(group);
+                shares.push(share);
+                log_hazard.push(total.ln() + scale);
+                variance.push(relative_variance);
+            }
+            ends.push(groups.len());
+        }
+        let time = groups.iter().map(|&group| scan.index.time(group)).collect();
+        Self { ends, time, log_hazard, variance, groups, shares }
+    }
+
+    /// By entry and column: the risk-set mean, averaged over the hazard so far. It is minus the
+    /// derivative of `log_hazard` in the coefficient.
+    pub fn means(&self, scan: &Scan, x: &Design, columns: &[usize]) -> Result<Mat> {
+        let n = scan.index.n_rows();
+        let mut means = Mat::try_zeros(self.groups.len(), columns.len())?;
+        runtime::for_each(
+            n * columns.len(),
+            columns.iter().zip(means.columns_mut()),
+            |(&j, out)| {
+                let mut sums = vec![[0.0; 2]; scan.index.n_groups()];
+                scan.sums(x.column(j, 0..n, &mut Vec::new()), &mut sums);
+                let (mut mean, centre) = (0.0, x.centre(j));
+                for ((out, &group), share) in out.iter_mut().zip(&self.groups).zip(&self.shares) {
+                    let (terms, [survivors, total]) = (&scan.terms[group], sums[group]);
+                    let pull = terms.second[0] * total - terms.second[1] * (total - survivors);
+                    // A stratum's first share is one, which forgets the stratum before it.
+                    mean = (1.0 - share) * mean + share * pull * terms.per_risk / terms.first[0];
+                    *out = centre + mean;
+                }
+            },
+        );
+        Ok(means)
+    }
+}

@@ -1,0 +1,193 @@
+//! Counts at risk, and the log-rank test.
+
+use crate::Result;
+use crate::data::{RiskSets, Stratum, Weights};
+use crate::error::require;
+use crate::linalg::Mat;
+
+/// Weighted counts at each time at which a row stops, by stratum and then by rising time.
+#[derive(Default)]
+pub struct LifeTable {
+    /// Where each stratum's entries end.
+    pub ends: Vec<usize>,
+    pub time: Vec<f64>,
+    pub at_risk: Vec<f64>,
+    pub events: Vec<f64>,
+    pub censored: Vec<f64>,
+    /// The Kaplan-Meier estimate, and Greenwood's variance of its logarithm.
+    pub survival: Vec<f64>,
+    pub greenwood: Vec<f64>,
+}
+
+impl LifeTable {
+    pub fn new(index: &RiskSets, weights: &Weights) -> Self {
+        let mut table = Self::default();
+        for stratum in &index.strata {
+            let first = table.time.len();
+            let mut starts =
+                if index.start.is_some() { by_start(index, stratum) } else { Vec::new() };
+            let (mut row, mut at_risk, mut count) = (stratum.rows.start, 0.0, 0);
+            for run in index.stop[stratum.rows.clone()].chunk_by(|a, b| a == b) {
+                while let Some((_, gone)) = starts.pop_if(|start| start.0 >= i64::from(run[0])) {
+                    count -= 1;
+                    // An empty set weighs exactly nothing, whatever rounding has left over.
+                    at_risk = if count == 0 { 0.0 } else { at_risk - weights.row[gone] };
+                }
+                let mut totals = [0.0; 2];
+                (row..row + run.len())
+                    .for_each(|i| totals[usize::from(index.is_event(i))] += weights.row[i]);
+                (row, count, at_risk) =
+                    (row + run.len(), count + run.len(), at_risk + totals[0] + totals[1]);
+                table.time.push(index.times[run[0] as usize]);
+                table.at_risk.push(at_risk);
+                table.censored.push(totals[0]);
+                table.events.push(totals[1]);
+            }
+            for column in
+                [&mut table.time, &mut table.at_risk, &mut table.events, &mut table.censored]
+            {
+                column[first..].reverse();
+            }
+            let (mut survival, mut greenwood) = (1.0, 0.0);
+            for k in first..table.time.len() {
+                survival *= table.survivors(k) / table.at_risk[k];
+                greenwood += table.events[k] / (table.at_risk[k] * table.survivors(k));
+                table.survival.push(survival);
+                table.greenwood.push(greenwood);
+            }
+            table.ends.push(table.time.len());
+        }
+        table
+    }
+
+    fn survivors(&self, entry: usize) -> f64 {
+        let left = self.at_risk[entry] - self.events[entry];
+        if left > 1e-12 * self.at_risk[entry] { left } else { 0.0 }
+    }
+
+    /// The infinitesimal-jackknife variance of log survival, given a cluster for each of the
+    /// caller's rows. A cluster's influence is `a + b * greenwood`, where `a` and `b` change only
+    /// when one of its rows comes or goes, so the three sums of their products are enough.
+    pub fn jackknife_variance(
+        &self,
+        index: &RiskSets,
+        weights: &Weights,
+        clusters: &[u32],
+    ) -> Result<Vec<f64>> {
+        let clusters = index.try_sorted(clusters)?;
+        let mut influence =
+            vec![(0.0, 0.0); clusters.iter().max().map_or(0, |&last| last as usize + 1)];
+        let mut variance = Vec::with_capacity(self.time.len());
+        for stratum in &index.strata {
+            stratum.rows.clone().for_each(|row| influence[clusters[row] as usize] = (0.0, 0.0));
+            let mut change = |sums: &mut [f64; 3], row: usize, da: f64, db: f64| {
+                let ((a, b), weight) = (&mut influence[clusters[row] as usize], weights.row[row]);
+                let (da, db) = (weight * da, weight * db);
+                sums[0] += da * (2.0 * *a + da);
+                sums[1] += da * *b + db * (*a + da);
+                sums[2] += db * (2.0 * *b + db);
+                (*a, *b) = (*a + da, *b + db);
+            };
+            let mut starts = by_start(index, stratum).into_iter().peekable();
+            let (mut sums, mut greenwood, mut end) = ([0.0; 3], 0.0, stratum.rows.end);
+            for run in index.stop[stratum.rows.clone()].chunk_by(|a, b| a == b).rev() {
+                while let Some((_, row)) = starts.next_if(|start| start.0 < i64::from(run[0])) {
+                    change(&mut sums, row, -greenwood, 1.0);
+                }
+                greenwood = self.greenwood[variance.len()];
+                for row in end - run.len()..end {
+                    let own = if index.is_event(row) {
+                        self.survivors(variance.len()).recip()
+                    } else {
+                        0.0
+                    };
+                    change(&mut sums, row, greenwood - own, -1.0);
+                }
+                end -= run.len();
+                variance.push((sums[0] + greenwood * (2.0 * sums[1] + greenwood * sums[2])).abs());
+            }
+        }
+        Ok(variance)
+    }
+}
+
+/// A stratum's rows with the ranks of their starts, ascending; -1 for right-censored data.
+fn by_start(index: &RiskSets, stratum: &Stratum) -> Vec<(i64, usize)> {
+    let start = |row: usize| index.start.as_ref().map_or(-1, |start| i64::from(start[row]));
+    let mut starts: Vec<_> = stratum.rows.clone().map(|row| (start(row), row)).collect();
+    starts.sort_unstable();
+    starts
+}
+
+pub struct LogRank {
+    pub observed: Vec<f64>,
+    pub expected: Vec<f64>,
+    pub variance: Mat,
+}
+
+impl LogRank {
+    /// Compares the `n_arms` arms given by `arm`, a code for each of the caller's rows. Each event
+    /// time is weighted by the pooled survival just before it, to the power `rho`.
+    pub fn new(index: &RiskSets, arm: &[u32], n_arms: usize, rho: f64) -> Result<Self> {
+        require(
+            arm.len() == index.n_rows() && arm.iter().all(|&a| (a as usize) < n_arms),
+            "each row needs one group",
+        )?;
+        let arm: Vec<usize> = index.order.iter().map(|&row| arm[row as usize] as usize).collect();
+        let (observed, expected) = (vec![0.0; n_arms], vec![0.0; n_arms]);
+        let mut test = Self { observed, expected, variance: Mat::try_zeros(n_arms, n_arms)? };
+        let mut emphasis = vec![0.0; index.n_groups()];
+        for_each_risk_set(index, &arm, n_arms, |group, _, total| {
+            emphasis[group] = 1.0 - index.events(group).len() as f64 / total;
+        });
+        for stratum in &index.strata {
+            let mut survival = 1.0f64;
+            for factor in emphasis[stratum.groups.clone()].iter_mut().rev() {
+                (*factor, survival) = (survival.powf(rho), survival * *factor);
+            }
+        }
+        for_each_risk_set(index, &arm, n_arms, |group, at_risk, total| {
+            let (weight, deaths) = (emphasis[group], index.events(group).len() as f64);
+            index.events(group).for_each(|row| test.observed[arm[row]] += weight);
+            let spread =
+                weight * weight * deaths * (total - deaths) / (total - 1.0).max(1.0) / total;
+            for (a, &count) in at_risk.iter().enumerate().filter(|(_, count)| **count > 0.0) {
+                test.expected[a] += weight * deaths * count / total;
+                let column = test.variance.col_mut(a);
+                column
+                    .iter_mut()
+                    .zip(at_risk)
+                    .for_each(|(v, other)| *v -= spread * count * other / total);
+                column[a] += spread * count;
+            }
+        });
+        Ok(test)
+    }
+}
+
+/// Calls `visit(group, at risk by arm, at risk in all)` for every group.
+fn for_each_risk_set(
+    index: &RiskSets,
+    arm: &[usize],
+    n_arms: usize,
+    mut visit: impl FnMut(usize, &[f64], f64),
+) {
+    let (mut at_risk, mut gone) = (vec![0.0; n_arms], 0);
+    for stratum in &index.strata {
+        at_risk.fill(0.0);
+        let mut entered = stratum.rows.start;
+        for group in stratum.groups.clone() {
+            let joining = entered..index.events(group).end;
+            entered = joining.end;
+            joining
+                .filter(|&row| !index.at_risk(row, stratum).is_empty())
+                .for_each(|row| at_risk[arm[row]] += 1.0);
+            if let Some(exits) = &index.exits {
+                let end = exits.ends[group] as usize;
+                exits.rows[gone..end].iter().for_each(|&row| at_risk[arm[row as usize]] -= 1.0);
+                gone = end;
+            }
+            visit(group, &at_risk, at_risk.iter().sum());
+        }
+    }
+}

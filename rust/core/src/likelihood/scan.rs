@@ -1,0 +1,347 @@
+//! The one likelihood scan.
+
+use std::ops::Range;
+
+use super::GroupTerms;
+use super::rescaled::Rescaled;
+use crate::data::{RiskSets, Weights};
+use crate::linalg::{self, Column, exp, running_sums, vectorized, zeros};
+use crate::runtime;
+
+/// Rows in one parallel task of an element-wise pass.
+const BAND: usize = 16_384;
+/// A risk-set total below this, relative to the largest risk, is too near underflow to divide by.
+const SMALLEST_TOTAL: f64 = 1e-150;
+/// How far a start-stop total may fall below what has entered: at any one time, and on average.
+const WORST_CANCELLATION: f64 = 1e7;
+const MEAN_CANCELLATION: f64 = 1e4;
+
+/// The likelihood and its derivatives at the last linear predictor given to [`Scan::update`].
+pub struct Scan<'a> {
+    pub index: &'a RiskSets,
+    pub weights: &'a Weights,
+    pub loglik: f64,
+    /// By row: the weighted expected number of events, `mu` of equation (4).
+    pub expected: Vec<f64>,
+    /// By row: the weighted event indicator less `expected`, which is the gradient in `eta`.
+    pub residual: Vec<f64>,
+    pub terms: Vec<GroupTerms>,
+    /// By row: `weight * exp(eta - shift)`.
+    risk: Vec<f64>,
+    shift: f64,
+    rescaled: Option<Rescaled<'a>>,
+    table: Vec<[f64; 2]>,
+}
+
+/// Where a walk over the groups has got to, for one column.
+#[derive(Clone, Copy, Default)]
+pub struct Carry {
+    entered: f64,
+    left: f64,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(index: &'a RiskSets, weights: &'a Weights) -> Self {
+        let (n, groups) = (index.n_rows(), index.n_groups());
+        Self {
+            index,
+            weights,
+            loglik: f64::NAN,
+            expected: zeros(n),
+            residual: zeros(n),
+            terms: zeros(groups),
+            risk: zeros(n),
+            shift: 0.0,
+            rescaled: None,
+            table: zeros(groups + 1),
+        }
+    }
+
+    /// Evaluates at `eta`, in sorted order, and returns the log-likelihood of equation (1).
+    pub fn update(&mut self, eta: &[f64]) -> f64 {
+        let mut table = std::mem::take(&mut self.table);
+        let totals = &mut table[..self.index.n_groups()];
+        self.rescaled = None;
+        let mut loglik = self.exponentiate(eta);
+        if loglik.is_finite() && !self.total_risks(totals) {
+            let rescaled = Rescaled::new(self.index, self.weights, eta);
+            rescaled.sums(None, totals);
+            let events = (0..totals.len()).flat_map(|g| self.index.events(g).map(move |i| (g, i)));
+            let events = events.filter(|&(_, i)| self.weights.row[i] > 0.0);
+            loglik = events.map(|(g, i)| self.weights.row[i] * (eta[i] - rescaled.shift(g))).sum();
+            self.rescaled = Some(rescaled);
+        }
+        self.loglik = loglik - self.set_terms(totals);
+        self.table = table;
+        self.set_expected();
+        self.loglik
+    }
+
+    /// Sets the risks and returns the weighted sum of the events' shifted predictors.
+    fn exponentiate(&mut self, eta: &[f64]) -> f64 {
+        let (n, never) = (eta.len(), 2 * self.index.n_groups() as u32);
+        self.shift = largest(eta);
+        let (shift, slot, weight) = (self.shift, &self.index.slot, &self.weights.row);
+        let buffers = self.risk.chunks_mut(BAND).zip(self.residual.chunks_mut(BAND));
+        let parts = runtime::map(
+            4 * n,
+            runtime::pieces(0..n, BAND).zip(buffers),
+            |(rows, (risk, spare))| {
+                let inputs = eta[rows.clone()].iter().zip(&weight[rows.clone()]).zip(&slot[rows]);
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for ((risk, term), ((eta, &weight), &slot)) in
+                            risk.iter_mut().zip(&mut *spare).zip(inputs)
+                        {
+                            *risk = if slot < never { weight } else { 0.0 } * exp(eta - shift);
+                            *term = if slot & 1 == 1 { weight } else { 0.0 } * (eta - shift);
+                        }
+                    },
+                );
+                linalg::sum(spare)
+            },
+        );
+        parts.iter().sum()
+    }
+
+    /// The risk-set totals by running sums, and whether they can be trusted.
+    fn total_risks(&self, totals: &mut [[f64; 2]]) -> bool {
+        let groups = 0..totals.len();
+        self.add_entries(None, self.risk[..].into(), groups.clone(), &mut 0.0, totals);
+        let entered: Vec<f64> = match self.index.exits {
+            Some(_) => totals.iter().map(|sums| sums[1]).collect(),
+            None => Vec::new(),
+        };
+        self.subtract_exits(|_| 1.0, groups, &mut 0.0, totals);
+
+        let events = &self.weights.events;
+        let floor = SMALLEST_TOTAL * self.weights.unit;
+        let in_range = totals
+            .iter()
+            .zip(events)
+            .fold(true, |all, (sums, &weight)| all & ((sums[1] > floor) | (weight == 0.0)));
+        let (mut worst, mut mean, mut weight) = (0.0, 0.0, 0.0);
+        for g in (0..entered.len()).filter(|&g| events[g] > 0.0) {
+            let ratio = entered[g] / totals[g][1];
+            (worst, mean, weight) =
+                (ratio.max(worst), mean + events[g] * ratio, weight + events[g]);
+        }
+        in_range && worst <= WORST_CANCELLATION && mean <= MEAN_CANCELLATION * weight
+    }
+
+    /// Sets each group's terms and returns the sum of the log denominators.
+    fn set_terms(&mut self, totals: &[[f64; 2]]) -> f64 {
+        let (events, steps) = (&self.weights.events, &self.weights.steps);
+        let size = (BAND * totals.len() / self.index.n_rows()).max(1);
+        let bands = runtime::pieces(0..totals.len(), size).zip(self.terms.chunks_mut(size));
+        let parts = runtime::map(4 * self.index.n_rows(), bands, |(groups, terms)| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    let mut logs = 0.0;
+                    for (g, terms) in groups.zip(terms) {
+                        let [survivors, total] = totals[g];
+                        let log;
+                        (*terms, log) =
+                            GroupTerms::new(events[g], steps[g], total, total - survivors);
+                        logs += log;
+                    }
+                    logs
+                },
+            )
+        });
+        parts.iter().sum()
+    }
+
+    fn set_expected(&mut self) {
+        let (mut table, mut expected) =
+            (std::mem::take(&mut self.table), std::mem::take(&mut self.expected));
+        for (amounts, terms) in table.iter_mut().zip(&self.terms) {
+            *amounts = terms.first.map(|sum| sum * terms.per_risk);
+        }
+        self.spread(&mut table, &mut expected);
+        let inputs = self.weights.row.iter().zip(&self.index.slot).zip(&expected);
+        vectorized(
+            #[inline(always)]
+            || {
+                for (residual, ((&weight, slot), expected)) in self.residual.iter_mut().zip(inputs)
+                {
+                    *residual = if slot & 1 == 1 { weight } else { 0.0 } - expected;
+                }
+            },
+        );
+        (self.table, self.expected) = (table, expected);
+    }
+
+    /// Multiplies each group's share of the information by a factor of zero or more.
+    pub fn weight_groups(&mut self, factors: &[f64]) {
+        self.terms.iter_mut().zip(factors).for_each(|(terms, &f)| *terms = terms.scaled(f));
+        self.set_expected();
+    }
+
+    /// What was subtracted from the linear predictor in the risk set of `group`.
+    pub fn shift(&self, group: usize) -> f64 {
+        self.rescaled.as_ref().map_or(self.shift, |rescaled| rescaled.shift(group))
+    }
+
+    /// Whether [`Self::sums_from`] can take the groups a range at a time.
+    pub(super) fn is_resumable(&self) -> bool {
+        self.rescaled.is_none()
+    }
+
+    /// By group: the sums of risk times `x` over those who survive it and over its whole risk set.
+    pub fn sums(&self, x: Column, out: &mut [[f64; 2]]) {
+        self.sums_from(x, 0..self.index.n_groups(), &mut Carry::default(), out);
+    }
+
+    pub(super) fn sums_from(
+        &self,
+        x: Column,
+        groups: Range<usize>,
+        carry: &mut Carry,
+        out: &mut [[f64; 2]],
+    ) {
+        let out = &mut out[..groups.len()];
+        if let Some(rescaled) = &self.rescaled {
+            return rescaled.sums(Some(x), out);
+        }
+        self.add_entries(Some(&self.risk), x, groups.clone(), &mut carry.entered, out);
+        self.subtract_exits(|row| x.values[row] - x.centre, groups, &mut carry.left, out);
+    }
+
+    /// The parts of `groups` in each stratum, with the stratum's first row if the part begins it.
+    fn stretches(
+        &self,
+        groups: Range<usize>,
+    ) -> impl Iterator<Item = (Range<usize>, Option<usize>)> {
+        let strata = &self.index.strata;
+        let first = strata.partition_point(|stratum| stratum.groups.end <= groups.start);
+        let reached =
+            strata[first..].iter().take_while(move |stratum| stratum.groups.start < groups.end);
+        reached.filter(|stratum| !stratum.groups.is_empty()).map(move |stratum| {
+            let part = stratum.groups.start.max(groups.start)..stratum.groups.end.min(groups.end);
+            (part, (stratum.groups.start >= groups.start).then_some(stratum.rows.start))
+        })
+    }
+
+    fn add_entries(
+        &self,
+        weight: Option<&[f64]>,
+        x: Column,
+        groups: Range<usize>,
+        carry: &mut f64,
+        out: &mut [[f64; 2]],
+    ) {
+        let cuts = &self.index.cuts;
+        for (part, first_row) in self.stretches(groups.clone()) {
+            let from = first_row
+                .map_or_else(|| (cuts[2 * part.start - 1] as usize, *carry), |row| (row, 0.0));
+            let out = out[part.start - groups.start..part.end - groups.start].as_flattened_mut();
+            running_sums(weight, x, from, &cuts[2 * part.start..2 * part.end], out);
+            *carry = out[out.len() - 1];
+        }
+    }
+
+    fn subtract_exits(
+        &self,
+        value: impl Fn(usize) -> f64,
+        groups: Range<usize>,
+        carry: &mut f64,
+        out: &mut [[f64; 2]],
+    ) {
+        let Some(exits) = &self.index.exits else { return };
+        let mut gone = Vec::new();
+        for (part, first_row) in self.stretches(groups.clone()) {
+            let from = part.start.checked_sub(1).map_or(0, |g| exits.ends[g] as usize);
+            let mut total = if first_row.is_some() { 0.0 } else { *carry };
+            gone.clear();
+            gone.push(total);
+            gone.extend(exits.rows[from..exits.ends[part.end - 1] as usize].iter().map(|&row| {
+                total += self.risk[row as usize] * value(row as usize);
+                total
+            }));
+            for g in part {
+                let sums = &mut out[g - groups.start];
+                *sums = sums.map(|sum| sum - gone[exits.ends[g] as usize - from]);
+            }
+            *carry = total;
+        }
+    }
+
+    /// The transpose of [`Self::sums`]. Each group holds an amount for everyone at risk and a
+    /// discount for its events; a row gets its risk times all that it collects. `table` has one
+    /// spare entry after the groups, and is overwritten.
+    fn spread(&self, table: &mut [[f64; 2]], out: &mut [f64]) {
+        if let Some(rescaled) = &self.rescaled {
+            return rescaled.spread(table, out);
+        }
+        table[self.index.n_groups()] = [0.0; 2];
+        for stratum in &self.index.strata {
+            let mut total = 0.0;
+            for amounts in table[stratum.groups.clone()].iter_mut().rev() {
+                total += amounts[0];
+                *amounts = [total, total - amounts[1]];
+            }
+        }
+        let (n, table) = (out.len(), table.as_flattened());
+        runtime::for_each(
+            n,
+            runtime::pieces(0..n, BAND).zip(out.chunks_mut(BAND)),
+            |(rows, out)| {
+                let inputs = self.risk[rows.clone()].iter().zip(&self.index.slot[rows.clone()]);
+                let Some(exits) = &self.index.exits else {
+                    for (out, (risk, &slot)) in out.iter_mut().zip(inputs) {
+                        *out = risk * table[slot as usize];
+                    }
+                    return;
+                };
+                for ((out, (risk, &slot)), &exit) in
+                    out.iter_mut().zip(inputs).zip(&exits.group[rows])
+                {
+                    *out = risk * (table[slot as usize] - table[2 * exit as usize]);
+                }
+            },
+        );
+    }
+
+    /// The negative Hessian in `eta` times `x`, in O(n): equation (6).
+    pub fn curvature_times(&self, x: Column, out: &mut [f64]) {
+        let mut table = vec![[0.0; 2]; self.index.n_groups() + 1];
+        self.sums(x, &mut table);
+        for (amounts, terms) in table.iter_mut().zip(&self.terms) {
+            let (all, events) =
+                (amounts[1] * terms.per_risk, (amounts[1] - amounts[0]) * terms.per_risk);
+            let [tt, ttf, ttff] = terms.second;
+            *amounts =
+                [tt * all - ttf * events, ttf * all - ttff * events].map(|a| a * terms.per_risk);
+        }
+        self.spread(&mut table, out);
+        vectorized(
+            #[inline(always)]
+            || {
+                for (out, (expected, value)) in
+                    out.iter_mut().zip(self.expected.iter().zip(x.values))
+                {
+                    *out = expected * (value - x.centre) - *out;
+                }
+            },
+        );
+    }
+}
+
+fn largest(values: &[f64]) -> f64 {
+    vectorized(
+        #[inline(always)]
+        || {
+            let (body, tail) = values.as_chunks::<16>();
+            let mut high = [f64::NEG_INFINITY; 16];
+            for chunk in body {
+                for (high, &value) in high.iter_mut().zip(chunk) {
+                    *high = if value > *high { value } else { *high };
+                }
+            }
+            high.iter().chain(tail).copied().fold(f64::NEG_INFINITY, f64::max)
+        },
+    )
+}

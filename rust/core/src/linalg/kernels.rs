@@ -1,0 +1,238 @@
+//! Vector loops, compiled for each instruction set and chosen at run time.
+
+use pulp::{Arch, Simd};
+
+/// A column whose `centre` is subtracted as it is read, so the stored values stay exact.
+#[derive(Clone, Copy, Default)]
+pub struct Column<'a> {
+    pub values: &'a [f64],
+    pub centre: f64,
+}
+
+impl<'a> From<&'a [f64]> for Column<'a> {
+    fn from(values: &'a [f64]) -> Self {
+        Self { values, centre: 0.0 }
+    }
+}
+
+/// Compiles an element-wise loop for the widest vectors at hand. Mark it `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
+    Arch::new().dispatch(body)
+}
+
+/// The dot product of `a - centre` with `b`.
+#[inline(always)]
+pub(super) fn centred_dot<S: Simd>(simd: S, a: &[f64], centre: f64, b: &[f64]) -> f64 {
+    let (a, a_tail) = S::as_simd_f64s(a);
+    let (b, b_tail) = S::as_simd_f64s(b);
+    let centre = simd.splat_f64s(centre);
+    let last = simd.sub_f64s(simd.partial_load_f64s(a_tail), centre);
+    let mut sums = [simd.splat_f64s(0.0); 4];
+    sums[3] = simd.mul_f64s(last, simd.partial_load_f64s(b_tail));
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    for (a, b) in a.iter().zip(b) {
+        for k in 0..4 {
+            sums[k] = simd.mul_add_e_f64s(simd.sub_f64s(a[k], centre), b[k], sums[k]);
+        }
+    }
+    for (&a, &b) in a_rest.iter().zip(b_rest) {
+        sums[0] = simd.mul_add_e_f64s(simd.sub_f64s(a, centre), b, sums[0]);
+    }
+    let halves = (simd.add_f64s(sums[0], sums[1]), simd.add_f64s(sums[2], sums[3]));
+    simd.reduce_sum_f64s(simd.add_f64s(halves.0, halves.1))
+}
+
+#[pulp::with_simd(dot = Arch::new())]
+#[inline(always)]
+pub fn dot_with<'a, S: Simd>(simd: S, a: &'a [f64], b: &'a [f64]) -> f64 {
+    centred_dot(simd, a, 0.0, b)
+}
+
+#[pulp::with_simd(sum = Arch::new())]
+#[inline(always)]
+pub fn sum_with<'a, S: Simd>(simd: S, values: &'a [f64]) -> f64 {
+    let (body, tail) = S::as_simd_f64s(values);
+    let mut total = simd.partial_load_f64s(tail);
+    for &value in body {
+        total = simd.add_f64s(total, value);
+    }
+    simd.reduce_sum_f64s(total)
+}
+
+/// `out += factor * x`.
+#[pulp::with_simd(axpy = Arch::new())]
+#[inline(always)]
+pub fn axpy_with<'a, S: Simd>(simd: S, factor: f64, x: &'a [f64], out: &'a mut [f64]) {
+    add_columns(simd, &[x.into()], &[factor], out);
+}
+
+#[inline(always)]
+pub(super) fn add_columns<S: Simd, const K: usize>(
+    simd: S,
+    columns: &[Column; K],
+    factors: &[f64; K],
+    out: &mut [f64],
+) {
+    let rows = out.len();
+    let (out, out_tail) = S::as_mut_simd_f64s(out);
+    let mut x: [&[S::f64s]; K] = [&[]; K];
+    let mut centre = [simd.splat_f64s(0.0); K];
+    let mut factor = centre;
+    let mut last = simd.partial_load_f64s(out_tail);
+    for k in 0..K {
+        let (body, tail) = S::as_simd_f64s(&columns[k].values[..rows]);
+        x[k] = &body[..out.len()];
+        centre[k] = simd.splat_f64s(columns[k].centre);
+        factor[k] = simd.splat_f64s(factors[k]);
+        let tail = simd.sub_f64s(simd.partial_load_f64s(tail), centre[k]);
+        last = simd.mul_add_e_f64s(tail, factor[k], last);
+    }
+    for (i, out) in out.iter_mut().enumerate() {
+        let mut total = *out;
+        for k in 0..K {
+            total = simd.mul_add_e_f64s(simd.sub_f64s(x[k][i], centre[k]), factor[k], total);
+        }
+        *out = total;
+    }
+    if !out_tail.is_empty() {
+        simd.partial_store_f64s(out_tail, last);
+    }
+}
+
+/// `out += columns * factors`.
+#[pulp::with_simd(combine = Arch::new())]
+#[inline(always)]
+pub fn combine_with<'a, S: Simd>(
+    simd: S,
+    columns: &'a [Column<'a>],
+    factors: &'a [f64],
+    out: &'a mut [f64],
+) {
+    let (columns, last_columns) = columns.as_chunks::<4>();
+    let (factors, last_factors) = factors.as_chunks::<4>();
+    for (columns, factors) in columns.iter().zip(factors) {
+        add_columns(simd, columns, factors, out);
+    }
+    for (&column, &factor) in last_columns.iter().zip(last_factors) {
+        add_columns(simd, &[column], &[factor], out);
+    }
+}
+
+/// Given `start = (from, carry)`, sets `out[k]` to `carry` plus the sum of `weight * column` over
+/// rows `from..cuts[k]`. Without weights it sums the uncentred values.
+#[pulp::with_simd(running_sums = Arch::new())]
+#[inline(always)]
+pub fn running_sums_with<'a, S: Simd>(
+    simd: S,
+    weight: Option<&'a [f64]>,
+    column: Column<'a>,
+    start: (usize, f64),
+    cuts: &'a [u32],
+    out: &'a mut [f64],
+) {
+    const TILE: usize = 128;
+    let (from, mut total) = start;
+    let mut row = from;
+    let end = cuts.last().map_or(from, |&cut| cut as usize);
+    if end - from >= 8 * cuts.len() || end - from < 16 {
+        for (&cut, out) in cuts.iter().zip(out) {
+            let rows = row..cut as usize;
+            let values = &column.values[rows.clone()];
+            total += match weight {
+                Some(weight) => centred_dot(simd, values, column.centre, &weight[rows]),
+                None => sum_with(simd, values),
+            };
+            (*out, row) = (total, cut as usize);
+        }
+        return;
+    }
+    // Short runs of uneven length defeat branch prediction: sum at every row, then pick.
+    let mut terms = [0.0; TILE];
+    let mut partial = [0.0; TILE + 1];
+    let mut next = 0;
+    while row < end {
+        let len = TILE.min(end - row);
+        let values = &column.values[row..row + len];
+        match weight {
+            Some(weight) => {
+                for (term, (w, x)) in terms.iter_mut().zip(weight[row..].iter().zip(values)) {
+                    *term = w * (x - column.centre);
+                }
+            }
+            None => terms[..len].copy_from_slice(values),
+        }
+        partial[0] = total;
+        let quads = terms.as_chunks::<4>().0.iter().zip(partial[1..].as_chunks_mut::<4>().0);
+        for (&[a, b, c, d], out) in quads.take(len.div_ceil(4)) {
+            let pair = a + b;
+            *out = [total + a, total + pair, total + (pair + c), total + (pair + (c + d))];
+            total = out[3];
+        }
+        for (&cut, out) in cuts[next..].iter().zip(&mut out[next..]) {
+            let offset = cut as usize - row;
+            if offset > len {
+                break;
+            }
+            *out = partial[offset];
+            next += 1;
+        }
+        row += len;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Mat, products::cross_with};
+    use super::*;
+
+    fn assert_close(found: f64, expected: f64) {
+        assert!((found - expected).abs() < 1e-11, "{found} is not {expected}");
+    }
+
+    fn kernels_match_plain_loops<S: Simd>(simd: S) {
+        let mut rng = fastrand::Rng::with_seed(2);
+        for n in (0..70).chain([127, 128, 129, 700, 1500]) {
+            let data: Vec<Vec<f64>> = (0..7).map(|_| (0..n).map(|_| rng.f64()).collect()).collect();
+            let x: Vec<_> = data.iter().map(|values| Column { values, centre: 0.25 }).collect();
+            let plain = |j: usize, k: usize, rows: usize| -> f64 {
+                (0..rows).map(|i| (data[j][i] - 0.25) * data[k][i]).sum()
+            };
+            assert_close(centred_dot(simd, &data[0], 0.25, &data[1]), plain(0, 1, n));
+            assert_close(sum_with(simd, &data[0]), data[0].iter().sum());
+
+            let mut out = vec![1.0; n];
+            combine_with(simd, &x, &[2.0; 7], &mut out);
+            for (i, &found) in out.iter().enumerate() {
+                assert_close(found, 1.0 + data.iter().map(|x| 2.0 * (x[i] - 0.25)).sum::<f64>());
+            }
+
+            let right: Vec<&[f64]> = data.iter().map(Vec::as_slice).collect();
+            let mut product = Mat::zeros(7, 7);
+            cross_with(simd, &x, &right, &mut product.columns_mut().collect::<Vec<_>>());
+            for (j, k) in (0..49).map(|entry| (entry / 7, entry % 7)) {
+                assert_close(product[(j, k)], plain(j, k, n));
+            }
+
+            for n_cuts in [2, n] {
+                let mut cuts: Vec<u32> = (0..n_cuts).map(|_| rng.u32(..=n as u32)).collect();
+                cuts.sort_unstable();
+                let mut out = vec![0.0; n_cuts];
+                running_sums_with(simd, Some(&data[1]), x[0], (0, 3.0), &cuts, &mut out);
+                for (&cut, &found) in cuts.iter().zip(&out) {
+                    assert_close(found, 3.0 + plain(0, 1, cut as usize));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_instruction_set_gives_the_same_sums() {
+        kernels_match_plain_loops(pulp::Scalar::new());
+        #[cfg(target_arch = "x86_64")]
+        {
+            pulp::x86::V3::try_new().map(kernels_match_plain_loops);
+            pulp::x86::V4::try_new().map(kernels_match_plain_loops);
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Vector kernels and factorisations: the only user of faer and pulp.
+
+mod cholesky;
+mod elementary;
+mod kernels;
+mod ldl;
+mod mat;
+mod products;
+
+pub use cholesky::Cholesky;
+pub use elementary::{exp, ln};
+pub use kernels::{Column, axpy, combine, dot, running_sums, sum, vectorized};
+pub use ldl::Ldl;
+pub use mat::{Mat, zeros};
+pub use products::{add_gram, add_outer, cross, multiply, symmetric_eigen};

@@ -1,0 +1,179 @@
+//! The Hessian that Newton steps use, kept for as long as keeping it is cheaper than rebuilding.
+//!
+//! It is the exact Hessian of an earlier iterate over the free columns, as a Cholesky factor that
+//! follows them in and out. Where that would cost too much time or memory, only a diagonal is
+//! used. Costs are counted, in dense entries streamed, and never timed, so runs repeat exactly.
+
+use super::penalty::Coordinate;
+use crate::data::Problem;
+use crate::likelihood::{Information, Scan};
+use crate::linalg::{Cholesky, Mat};
+use crate::runtime;
+
+/// Added to the diagonal, relatively. Duplicate columns and a full active set make the Hessian
+/// singular; with this, the step runs along the flat direction until a coefficient reaches zero.
+const JITTER: f64 = 1e-10;
+
+pub(super) struct Curvature<'a> {
+    problem: Problem<'a>,
+    coordinates: &'a [Coordinate],
+    /// The iterate and the lambda at which the factor is exact.
+    anchor: Scan<'a>,
+    lambda: f64,
+    factor: Cholesky,
+    /// The factor's columns, in its order.
+    pub members: Vec<usize>,
+    is_member: Vec<bool>,
+    pub is_diagonal: bool,
+    /// Whether the diagonal has already been tried and found slow.
+    needs_factor: bool,
+    most_members: usize,
+    event_share: f64,
+    /// The cost of the iterations that a fresh factor would have saved.
+    wasted: f64,
+}
+
+impl<'a> Curvature<'a> {
+    pub fn new(problem: Problem<'a>, coordinates: &'a [Coordinate]) -> Self {
+        let size = problem.x.work(&problem.all_columns(), problem.n_rows());
+        let weights = problem.weights;
+        Self {
+            problem,
+            coordinates,
+            anchor: Scan::new(problem.index, weights),
+            lambda: 0.0,
+            factor: Cholesky::default(),
+            members: Vec::new(),
+            is_member: vec![false; coordinates.len()],
+            is_diagonal: true,
+            needs_factor: false,
+            most_members: (size / 16).isqrt().max(2048),
+            event_share: weights.events.iter().sum::<f64>() / weights.total,
+            wasted: 0.0,
+        }
+    }
+
+    /// A column's curvature, roughly, from its variance alone.
+    pub fn diagonal(&self, j: usize, lambda: f64) -> f64 {
+        let coordinate = &self.coordinates[j];
+        self.event_share * coordinate.moments.variance + lambda * coordinate.l2
+    }
+
+    fn iteration_cost(&self, free: &[usize]) -> f64 {
+        let n = self.problem.n_rows();
+        (2 * self.problem.x.work(free, n) + 25 * n + self.members.len().pow(2) + 20_000) as f64
+    }
+
+    fn rebuild_cost(&self, k: usize) -> f64 {
+        let (n, k) = (self.problem.n_rows() as f64, k as f64);
+        n * k * k / 6.0 + k * k * k / 20.0 + 10.0 * n * k + 25.0 * n
+    }
+
+    fn append_cost(&self, free: &[usize], new: usize) -> f64 {
+        let n = self.problem.n_rows();
+        (new * (10 * n + self.problem.x.work(free, n) / 3 + free.len().pow(2) / 8)) as f64
+    }
+
+    /// Records an iteration that a fresh factor would not have needed.
+    pub fn note_waste(&mut self, free: &[usize]) {
+        self.wasted += self.iteration_cost(free);
+    }
+
+    /// Asks for a fresh factor at the next opportunity.
+    pub fn expire(&mut self) {
+        self.wasted = f64::INFINITY;
+    }
+
+    /// Takes in the columns of `free` that are new. Returns whether it started afresh at `eta`.
+    pub fn cover(&mut self, free: &[usize], eta: &[f64], lambda: f64) -> bool {
+        if free.len() > self.most_members {
+            self.use_diagonal();
+            return false;
+        }
+        let new: Vec<usize> = free.iter().copied().filter(|&j| !self.is_member[j]).collect();
+        let (rebuild, append) = (self.rebuild_cost(free.len()), self.append_cost(free, new.len()));
+        let affordable = 8.0 * self.iteration_cost(free);
+        if self.is_diagonal {
+            if rebuild > self.wasted.max(affordable) {
+                return false;
+            }
+            self.needs_factor = rebuild > affordable;
+        } else if append.min(rebuild) > affordable && !self.needs_factor {
+            self.use_diagonal();
+            return false;
+        } else if self.wasted + append < rebuild && self.append(&new) {
+            return false;
+        }
+        self.rebuild(free, eta, lambda);
+        true
+    }
+
+    fn use_diagonal(&mut self) {
+        if !self.is_diagonal {
+            self.members.drain(..).for_each(|j| self.is_member[j] = false);
+            self.factor.clear();
+            (self.is_diagonal, self.wasted) = (true, 0.0);
+        }
+    }
+
+    fn rebuild(&mut self, free: &[usize], eta: &[f64], lambda: f64) {
+        self.use_diagonal();
+        self.anchor.update(eta);
+        (self.lambda, self.wasted) = (lambda, 0.0);
+        let information = Information::new(&self.anchor, self.problem.x, free).matrix;
+        for jitter in [JITTER, 1e-6, 1e-2] {
+            if self.extend(free, Mat::zeros(0, free.len()), information.clone(), jitter) {
+                self.is_diagonal = false;
+                return;
+            }
+        }
+    }
+
+    fn append(&mut self, new: &[usize]) -> bool {
+        let (n, x) = (self.problem.n_rows(), self.problem.x);
+        // Each column of a batch takes a vector of n doubles.
+        new.chunks(((1 << 20) / n).clamp(4, 64)).all(|new| {
+            let mut pulled = Mat::zeros(n, new.len());
+            runtime::for_each(
+                10 * n * new.len(),
+                new.iter().zip(pulled.columns_mut()),
+                |(&j, out)| {
+                    self.anchor.curvature_times(x.column(j, 0..n, &mut Vec::new()), out);
+                },
+            );
+            let (between, corner) = (x.cross(&self.members, &pulled), x.cross(new, &pulled));
+            self.extend(new, between, corner, JITTER)
+        })
+    }
+
+    /// The factor holds the Hessian of the objective times the total weight.
+    fn extend(&mut self, new: &[usize], between: Mat, mut corner: Mat, jitter: f64) -> bool {
+        for (k, &j) in new.iter().enumerate() {
+            let ridge = self.lambda * self.coordinates[j].l2 + jitter * self.diagonal(j, 0.0);
+            corner[(k, k)] += self.problem.weights.total * ridge;
+        }
+        let extended = self.factor.append(between, corner);
+        if extended {
+            self.members.extend(new);
+            new.iter().for_each(|&j| self.is_member[j] = true);
+        }
+        extended
+    }
+
+    pub fn remove(&mut self, j: usize) {
+        if std::mem::take(&mut self.is_member[j]) {
+            let k = self.members.iter().position(|&member| member == j).expect("it is a member");
+            self.members.remove(k);
+            self.factor.remove(k);
+        }
+    }
+
+    /// Applies the inverse to `v`, which holds column `j` at `position[j]`. Others become zero.
+    pub fn solve(&self, v: &mut [f64], position: &[usize]) {
+        let total = self.problem.weights.total;
+        let mut packed: Vec<f64> = self.members.iter().map(|&j| total * v[position[j]]).collect();
+        self.factor.solve(&mut packed);
+        v.fill(0.0);
+        self.members.iter().zip(packed).for_each(|(&j, value)| v[position[j]] = value);
+    }
+}

@@ -1,0 +1,13 @@
+//! The elastic-net path and its cross-validation.
+
+mod cross_validation;
+mod curvature;
+mod grid;
+mod memory;
+mod penalty;
+mod ridge;
+mod solver;
+
+pub use cross_validation::{FoldScores, Measure, cross_validate};
+pub use grid::{Grid, Path, PathOptions, Solution, StopReason, solve_path};
+pub use penalty::Penalty;

@@ -1,0 +1,143 @@
+//! Ridge with more columns than rows, solved in the space of the rows: equation (12).
+//!
+//! The solution lies in the span of the rows, so the penalised columns can be replaced by their
+//! principal components. The ordinary solver runs on those, and the whole path is mapped back and
+//! checked against the real columns in two matrix products.
+
+use super::grid::{Path, Plan, StopReason, relative, walk};
+use super::penalty::Coordinate;
+use super::solver::Solver;
+use crate::Result;
+use crate::data::{Dense, Design, Problem};
+use crate::likelihood::Scan;
+use crate::linalg::{Mat, add_outer, multiply, symmetric_eigen};
+use crate::runtime::{self, Monitor};
+
+/// Past this the eigenproblem costs more than it saves, and is too slow to interrupt.
+const MOST_ROWS: usize = 1500;
+
+/// The path, or `None` if the problem is of another kind or too badly scaled for the shortcut.
+pub(super) fn solve_in_row_space(
+    problem: Problem,
+    coordinates: &[Coordinate],
+    plan: &Plan,
+    monitor: &Monitor,
+    observe: &mut dyn FnMut(&[f64], f64),
+) -> Result<Option<Path>> {
+    let n = problem.n_rows();
+    let movable = (0..coordinates.len()).filter(|&j| !coordinates[j].is_fixed());
+    let (penalised, others): (Vec<usize>, Vec<usize>) =
+        movable.partition(|&j| coordinates[j].factor > 0.0);
+    let is_plain = |c: &Coordinate| c.l1 == 0.0 && c.lower.is_infinite() && c.upper.is_infinite();
+    let applies = n <= MOST_ROWS
+        && n * n < problem.x.work(&penalised, n)
+        && plan.lambdas.len() > n / 100
+        && plan.max_nonzero >= penalised.len() + others.len()
+        && penalised.iter().all(|&j| is_plain(&coordinates[j]));
+    if !applies {
+        return Ok(None);
+    }
+
+    let (values, vectors) = symmetric_eigen(&kernel(problem, coordinates, &penalised, monitor)?)?;
+    let kept: Vec<usize> = (0..n).filter(|&k| values[k] > 1e-11 * values[n - 1]).collect();
+    let rank = kept.len();
+    let mut reduced = Mat::zeros(n, rank + others.len());
+    for (k, out) in reduced.columns_mut().enumerate() {
+        if let Some(&k) = kept.get(k) {
+            out.iter_mut().zip(vectors.col(k)).for_each(|(out, u)| *out = u * values[k].sqrt());
+        } else {
+            out.copy_from_slice(problem.x.column(others[k - rank], 0..n, &mut Vec::new()).values);
+        }
+    }
+    let x = Design::Dense(Dense::new(reduced)?);
+    let (lower, upper) = (f64::NEG_INFINITY, f64::INFINITY);
+    let component =
+        |moments| Coordinate { l1: 0.0, l2: 1.0, factor: 1.0, scale: 1.0, lower, upper, moments };
+    let components = x.moments(&problem.weights.row).into_iter().take(rank).map(component);
+    let rotated: Vec<Coordinate> =
+        components.chain(others.iter().map(|&j| coordinates[j])).collect();
+
+    // A column's gradient is at most the length of the components' gradient, times this root.
+    let heaviest =
+        penalised.iter().map(|&j| coordinates[j].factor / coordinates[j].scale).fold(1.0, f64::max);
+    let mut tighter = plan.clone();
+    tighter.thresholds.iter_mut().for_each(|t| *t /= (heaviest * rank as f64).sqrt());
+    let solver = Solver::new(
+        Problem { x: &x, ..problem },
+        &rotated,
+        (vec![0.0; rotated.len()], 0.0),
+        monitor,
+    );
+    let mut etas = Vec::new();
+    let mut path = walk(solver, &tighter, monitor, &mut |eta, _| etas.push(eta.to_vec()))?;
+
+    let count = path.solutions.len();
+    let (mut theta, mut residuals) = (Mat::zeros(rotated.len(), count), Mat::zeros(n, count));
+    let mut scan = Scan::new(problem.index, problem.weights);
+    for (l, solution) in path.solutions.iter().enumerate() {
+        solution.columns.iter().zip(&solution.coef).for_each(|(&k, &b)| theta[(k, l)] = b);
+        scan.update(&etas[l]);
+        residuals.col_mut(l).copy_from_slice(&scan.residual);
+    }
+    let inverse_root = Mat::from_fn(n, rotated.len(), |i, k| {
+        kept.get(k).map_or(0.0, |&k| vectors[(i, k)] / values[k].sqrt())
+    });
+    let duals = multiply(&inverse_root, &theta);
+    let columns = [penalised.clone(), others].concat();
+    let (pulls, scores) =
+        (problem.x.cross(&penalised, &duals), problem.x.cross(&columns, &residuals));
+
+    let mut is_optimal = path.stop_reason != StopReason::NotConverged;
+    for (l, solution) in path.solutions.iter_mut().enumerate() {
+        let dual_sum: f64 = duals.col(l).iter().sum();
+        let unrotate = |(&j, pull): (&usize, &f64)| {
+            (pull - coordinates[j].moments.mean * dual_sum) / coordinates[j].l2
+        };
+        solution.coef = penalised.iter().zip(pulls.col(l)).map(unrotate).collect();
+        solution.coef.extend(&theta.col(l)[rank..]);
+        solution.columns = columns.clone();
+        let violations =
+            columns.iter().zip(&solution.coef).zip(scores.col(l)).map(|((&j, &b), score)| {
+                coordinates[j].slope(b, -score / problem.weights.total, solution.lambda).abs()
+                    / coordinates[j].scale
+            });
+        let violation = violations.fold(0.0, f64::max);
+        is_optimal &= violation <= plan.thresholds[l];
+        solution.kkt = relative(violation, solution.lambda);
+    }
+    if !is_optimal {
+        monitor.plan(plan.lambdas.len());
+        return Ok(None);
+    }
+    etas.iter().zip(&path.solutions).for_each(|(eta, solution)| observe(eta, solution.loglik));
+    Ok(Some(path))
+}
+
+/// The lower triangle of `Z Z'`, where `Z` is the centred columns scaled to equal penalties.
+fn kernel(
+    problem: Problem,
+    coordinates: &[Coordinate],
+    columns: &[usize],
+    monitor: &Monitor,
+) -> Result<Mat> {
+    let n = problem.n_rows();
+    let halves = columns.chunks(columns.len().div_ceil(2));
+    let parts = runtime::map_jobs(n * n * columns.len() / 8, halves, |columns| {
+        let (mut sum, mut block, mut scratch) = (Mat::zeros(n, n), Mat::zeros(n, 256), Vec::new());
+        for columns in columns.chunks(block.cols()) {
+            monitor.check()?;
+            for (&j, out) in columns.iter().zip(block.columns_mut()) {
+                let column = problem.x.column(j, 0..n, &mut scratch);
+                let (mean, scale) = (coordinates[j].moments.mean, coordinates[j].l2.sqrt().recip());
+                out.iter_mut()
+                    .zip(column.values)
+                    .for_each(|(out, x)| *out = (x - column.centre - mean) * scale);
+            }
+            add_outer(&mut sum, &block, columns.len());
+        }
+        Ok(sum)
+    })?;
+    let mut total = Mat::zeros(n, n);
+    parts.iter().for_each(|part| total.add_scaled(1.0, part));
+    Ok(total)
+}

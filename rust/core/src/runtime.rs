@@ -1,0 +1,139 @@
+//! Threads, cancellation and progress.
+//!
+//! Work is split by problem size alone and reduced in a fixed order, so results never depend on
+//! the number of threads. Code runs in parallel only when it is called from inside a pool.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::{Error, Result};
+
+/// Matrix entries below which handing work to another thread costs more than it saves.
+const PARALLEL_WORK: usize = 100_000;
+
+thread_local! {
+    static IN_COARSE_TASK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The pool with `threads` workers, or one per core.
+pub fn pool(threads: Option<usize>) -> Result<Arc<ThreadPool>> {
+    type Key = (u32, Option<usize>);
+    static POOLS: Mutex<Vec<(Key, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
+    // A forked child inherits pools but not their threads, so the process is part of the key.
+    let key = (std::process::id(), threads);
+    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, pool)) = pools.iter().find(|(known, _)| *known == key) {
+        return Ok(pool.clone());
+    }
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let pool = ThreadPoolBuilder::new()
+        .num_threads(threads.map_or(cores, |wanted| wanted.clamp(1, cores)))
+        .thread_name(|i| format!("riskset-{i}"))
+        .build()
+        .map_err(|cause| Error::Invalid(format!("could not start threads: {cause}")))?;
+    let pool = Arc::new(pool);
+    pools.push((key, pool.clone()));
+    Ok(pool)
+}
+
+fn worth_splitting(work: usize) -> bool {
+    work >= PARALLEL_WORK
+        && rayon::current_thread_index().is_some()
+        && rayon::current_num_threads() > 1
+        && !IN_COARSE_TASK.get()
+}
+
+/// Maps `items` in order; in parallel if `work`, roughly the entries touched, is large enough.
+pub fn map<T: Send, R: Send>(
+    work: usize,
+    items: impl IntoIterator<Item = T>,
+    f: impl Fn(T) -> R + Sync + Send,
+) -> Vec<R> {
+    if worth_splitting(work) {
+        let items: Vec<T> = items.into_iter().collect();
+        items.into_par_iter().with_max_len(1).map(f).collect()
+    } else {
+        items.into_iter().map(f).collect()
+    }
+}
+
+pub fn for_each<T: Send>(
+    work: usize,
+    items: impl IntoIterator<Item = T>,
+    f: impl Fn(T) + Sync + Send,
+) {
+    map(work, items, f);
+}
+
+pub fn join<A: Send, B: Send>(
+    work: usize,
+    a: impl FnOnce() -> A + Send,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if worth_splitting(work) { rayon::join(a, b) } else { (a(), b()) }
+}
+
+/// Runs whole jobs (folds, candidates) side by side. With enough of them to fill the pool each
+/// stays on its thread, which keeps one working set per thread in memory.
+pub fn map_jobs<T: Send, R: Send>(
+    work: usize,
+    items: impl IntoIterator<Item = T>,
+    f: impl Fn(T) -> Result<R> + Sync + Send,
+) -> Result<Vec<R>> {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IN_COARSE_TASK.set(self.0);
+        }
+    }
+    let items: Vec<T> = items.into_iter().collect();
+    let fills_pool = worth_splitting(work) && items.len() >= rayon::current_num_threads();
+    let job = |item| {
+        let _restore = Restore(IN_COARSE_TASK.replace(fills_pool || IN_COARSE_TASK.get()));
+        f(item)
+    };
+    map(work, items, job).into_iter().collect()
+}
+
+/// Consecutive pieces of `range`, each of at most `size`.
+pub fn pieces(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = range.end;
+    range.step_by(size).map(move |start| start..end.min(start + size))
+}
+
+/// The link between a running computation and the thread that waits for it.
+#[derive(Default)]
+pub struct Monitor {
+    cancelled: AtomicBool,
+    done: AtomicUsize,
+    total: AtomicUsize,
+}
+
+impl Monitor {
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Announces `steps` more steps to come.
+    pub fn plan(&self, steps: usize) {
+        self.total.fetch_add(steps, Relaxed);
+    }
+
+    pub fn advance(&self, steps: usize) {
+        self.done.fetch_add(steps, Relaxed);
+    }
+
+    /// Steps done and steps planned.
+    pub fn progress(&self) -> (usize, usize) {
+        (self.done.load(Relaxed), self.total.load(Relaxed))
+    }
+}

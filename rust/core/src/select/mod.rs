@@ -1,0 +1,5 @@
+//! Many related fits on one design.
+
+mod candidates;
+
+pub use candidates::{Candidate, fit_candidates};
