@@ -1,0 +1,139 @@
+"""One column, in whatever type it comes, as a formula value."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import DataError
+from .._formula.numerals import read_numeral
+from .._formula.syntax import format_number
+from .._formula.values import Dates, Factor, Logical, Value
+from .._types import Array
+
+_DAY = np.timedelta64(86_400, "s")
+_ENGINE_TYPES = {np.dtype(kind) for kind in (np.float64, np.float32, np.int64, np.int8, np.uint8)}
+
+
+def engine_array(values: Array) -> Array:
+    """Numbers in a type that the engine reads in place."""
+    if values.dtype == bool:
+        return values.view(np.uint8)
+    return values if values.dtype in _ENGINE_TYPES and values.flags.aligned else values.astype(float)
+
+
+def read_column(values: Any, label: str) -> Value:
+    """Read a pandas or polars Series, an Arrow array, a NumPy array or a list."""
+    if isinstance(values, pd.Series | pd.Index):
+        values = np.asarray(values.values) if isinstance(values.dtype, np.dtype) else values.array
+    elif type(values).__module__.partition(".")[0] in ("polars", "pyarrow"):
+        return _read_foreign(values, label)
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return _read_extension(values, label)
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.where(np.ma.getmaskarray(values), None, values.data)  # type: ignore[call-overload]
+    array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+    array = np.asarray(array)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise DataError(f"{label} must have one value for each row, not the shape {array.shape}.")
+    return _read_numpy(array, label)
+
+
+def _read_numpy(array: Array, label: str) -> Value:
+    kind = array.dtype.kind
+    if kind in "fiu":
+        return engine_array(array)
+    if kind == "b":
+        return Logical(array.astype(float))
+    if kind == "m":
+        return np.asarray(array / _DAY)
+    if kind == "M":
+        return Dates((array - np.datetime64(0, "s")) / _DAY)
+    if kind in "OUST":
+        return _read_objects(array.astype(str if kind == "S" else object, copy=False), label)
+    raise DataError(f"{label} has the type {array.dtype}, which a model cannot use.")
+
+
+def _read_extension(array: Any, label: str) -> Value:
+    dtype = array.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        factor = Factor(array.codes, [_label(level) for level in dtype.categories.tolist()], bool(dtype.ordered))
+        levels = list(dict.fromkeys(factor.levels))
+        return factor if len(levels) == len(factor.levels) else factor.with_levels(levels)
+    if isinstance(dtype, pd.ArrowDtype):
+        return _read_foreign(array.__arrow_array__(), label)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return _read_numpy(array.tz_convert(None).to_numpy(), label)
+    if dtype.kind in "fiub":
+        if dtype.kind != "b" and not array.isna().any():
+            return _read_numpy(np.asarray(array), label)
+        values = array.to_numpy(dtype=float, na_value=np.nan)
+        return Logical(values) if dtype.kind == "b" else np.asarray(values)
+    return _read_objects(array, label)
+
+
+def _read_foreign(series: Any, label: str) -> Value:
+    if type(series).__module__.startswith("pyarrow"):
+        return read_column(series.to_pandas(), label)
+    import narwhals as nw
+
+    column = nw.from_native(series, series_only=True)
+    dtype = column.dtype
+    if isinstance(dtype, nw.Enum | nw.Categorical | nw.String):
+        # Only an Enum has an order of its own; a polars Categorical is just compact text.
+        is_enum = isinstance(dtype, nw.Enum)
+        levels = list(dtype.categories) if isinstance(dtype, nw.Enum) else column.unique().drop_nulls().to_list()
+        codes = np.full(len(column), -1)
+        if levels:
+            numbered = column.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
+            codes = numbered.fill_null(-1).to_numpy()
+        return Factor(codes, levels) if is_enum else Factor.of_text(codes, levels)
+    if dtype == nw.Boolean:
+        return Logical(column.cast(nw.Float64).to_numpy())
+    return read_column(column.to_numpy(), label)
+
+
+def _label(value: object) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, numbers.Real) and abs(float(value)) < 1e15:
+        return format_number(float(value))
+    return str(value)
+
+
+def _read_objects(array: Any, label: str) -> Value:
+    """Strings, and object columns, whose kind shows only in their values."""
+    try:
+        codes, distinct = pd.factorize(array) if isinstance(array, np.ndarray) else array.factorize()
+    except TypeError:
+        raise DataError(f"{label} holds lists or other values that a model cannot use.") from None
+    values = distinct.tolist()
+    kinds = set(map(type, values))
+    if kinds == {str}:
+        return Factor.of_text(codes, values)
+    by_code = Factor(codes, values)
+
+    def all_are(*wanted: type) -> bool:
+        return all(issubclass(kind, wanted) for kind in kinds)
+
+    if kinds and all_are(bool, np.bool_):
+        return Logical(by_code.look_up(values))
+    if all_are(datetime.timedelta, np.timedelta64) and kinds:
+        return by_code.look_up(pd.to_timedelta(values).to_numpy() / _DAY)
+    if all_are(numbers.Real, decimal.Decimal, np.bool_):
+        return by_code.look_up(values)
+    if all_are(datetime.date, np.datetime64):
+        days = _read_numpy(pd.to_datetime(values, utc=True).tz_convert(None).to_numpy(), label)
+        assert isinstance(days, Dates)
+        return Dates(by_code.look_up(days.days))
+    text = Factor.of_text(codes, [repr(float(v)) if isinstance(v, float) and v % 1 else _label(v) for v in values])
+    numerals = [read_numeral(level) for level in text.levels]
+    # A sheet mixes number cells with numbers typed as text; the real ones settle the kind.
+    return text if None in numerals or all_are(str) else text.look_up(np.array(numerals, float))

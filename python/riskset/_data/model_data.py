@@ -1,0 +1,231 @@
+"""From a call's arguments to a sorted data set inside the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._errors import DataError, UnusableColumnError
+from .._formula.design import CodedTerm, Design, code_terms
+from .._formula.evaluate import Evaluator, Memory
+from .._formula.parser import parse_formula
+from .._formula.syntax import Call, Node, names_in
+from .._formula.terms import Formula, expand
+from .._formula.values import is_missing
+from .._types import Bools, Floats, PerRow, Tabular
+from .columns import engine_array
+from .sample import Keywords, Sample, explain_no_rows, take
+from .surv import Surv, as_surv, row_label
+from .tables import MatrixTable, Table, frame_table, is_sparse, matrix_table
+from .variables import Variables, read_response
+
+
+@dataclass(frozen=True)
+class Request:
+    """What was asked for. A model keeps it, so that it can be fitted again with other terms."""
+
+    table: Table
+    formula: Formula
+    keywords: Keywords
+    #: The response of `(x, y)`.
+    y: Surv | None = None
+    #: The formula as the caller wrote it.
+    text: str | None = None
+
+    @classmethod
+    def read(cls, first: Tabular, second: Tabular, ties: str = "efron", **per_row: PerRow) -> Request:
+        if not isinstance(first, str):
+            if isinstance(second, str):
+                raise DataError("The formula comes first, and the data second.")
+            table, y = matrix_table(first), as_surv(second)
+            keywords = Keywords.read(table, ties, **per_row)
+            taken = keywords.columns()
+            names = [name for name in table.names if name not in taken] if taken else table.names
+            return cls(table, Formula.of_columns(names), keywords, y)
+        left, right = parse_formula(first)
+        table = frame_table(second)
+        keywords = Keywords.read(table, ties, **per_row)
+
+        def other_columns() -> Formula:
+            taken = keywords.columns().union(*map(names_in, _special_calls(right)))
+            taken.update(names_in(left) if left else ())
+            return Formula.of_columns([name for name in table.names if name not in taken])
+
+        return cls(table, expand(left, right, other_columns), keywords, text=first)
+
+    def nodes(self) -> list[Node]:
+        """Every expression that reads the table."""
+        response = [self.formula.response] if self.formula.response else []
+        return [*response, *self.keywords.expressions.values(), *self.formula.variables.values()]
+
+    def with_formula(self, formula: Formula) -> Request:
+        return replace(self, formula=formula, text=None)
+
+
+def _special_calls(right: Node) -> list[Node]:
+    formula = expand(None, right, lambda: Formula(None, {}, ()))
+    calls = [node for node in formula.variables.values() if type(node) is Call]
+    return [call for call in calls if call.function in ("strata", "cluster", "offset")]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Rows chosen and factors coded, with nothing large allocated yet."""
+
+    request: Request
+    sample: Sample
+    design: Design
+    variables: Variables
+
+    @classmethod
+    def of(cls, request: Request, also_missing: Bools | None = None, coded: Sequence[CodedTerm] | None = None) -> Prepared:
+        formula, keywords, table = request.formula, request.keywords, request.table
+        evaluator = Evaluator(table, Memory(), is_training=True)
+        y = read_response(evaluator, formula.response) if request.y is None else request.y
+        terms = formula.predictors if coded is None else [term for term, _ in coded]
+        variables = Variables(evaluator, formula, terms, numeric=request.y is not None)
+        missing = variables.missing()
+        if also_missing is not None:
+            missing |= also_missing
+        if len(formula.variables) != len(terms) or (terms and len(terms[-1]) > 1):
+            # As in R, a variable that was added and removed again still has to be present.
+            for label in formula.variables.keys() - {label for term in formula.terms for label in term}:
+                missing |= is_missing(evaluator.per_row(formula.variables[label]))
+        strata = keywords.sources("strata", formula.special("strata"))
+        offsets = keywords.sources("offset", formula.special("offset"))
+        cluster = keywords.single(evaluator, "cluster", formula.special("cluster"))
+        roles = keywords.strata(evaluator, strata), keywords.offset(evaluator, offsets), cluster
+        sample = Sample.select(evaluator, keywords, y, missing, roles)
+        if sample.n == 0:
+            raise explain_no_rows(evaluator, request.nodes(), len(sample.is_used))
+        sample.check()
+        codings = variables.learn_codings(sample.rows)
+        x_names = None if request.y is None else table.names
+        coded = code_terms(formula, codings) if coded is None else coded
+        design = Design(formula, codings, evaluator.memory, coded, strata, offsets, x_names)
+        design.check_size(table.n_rows)
+        return cls(request, sample, design, variables)
+
+    def load(self, *, keep_table: bool = False) -> ModelData:
+        """Sort and copy into the engine. `keep_table` says that the table is already private."""
+        request, sample, design = self.request, self.sample, self.design
+        if sample.n_events == 0:
+            raise DataError(f"There are no events in the {sample.n:,} rows used. Check the status coding.")
+        blocks = list(self.variables.blocks(design, design.coded))
+        try:
+            engine = _engine(sample, request.keywords.ties, blocks, request.table.n_rows, sample.rows)
+        except UnusableColumnError as error:
+            raise self._unusable(blocks, error.args[0]) from None
+        columns = list(range(design.n_columns))
+        if not keep_table:
+            is_whole = request.y is not None and sample.rows is None and columns == list(range(len(request.table.names)))
+            table = EngineTable(request.table, engine, sample) if is_whole else request.table.snapshot()
+            request = replace(request, table=table)
+        return ModelData(request, sample, design, engine, columns, is_sparse=any(map(is_sparse, blocks)))
+
+    def _unusable(self, blocks: list[Any], position: int) -> DataError:
+        name = self.design.names[position]
+        for block in blocks:
+            if position < block.shape[1]:
+                break
+            position -= block.shape[1]
+        column = block[:, [position]]
+        values = take((column.toarray() if is_sparse(column) else column)[:, 0], self.sample.rows)
+        bad = ~(np.abs(values.astype(float)) <= 1e140)
+        what = "too large" if np.isfinite(values[bad][0]) else "infinite"
+        return DataError(
+            f"{name} is {what} ({values[bad][0]:g}) in row {row_label(self.sample.index, bad)}. "
+            "Correct it, or make it missing."
+        )
+
+
+def _engine(sample: Sample, ties: str, blocks: list[Any], n_rows: int, rows: Any) -> _core.Data:
+    columns: Any
+    if any(map(is_sparse, blocks)):
+        from scipy.sparse import csr_array, hstack
+
+        x = blocks[0] if len(blocks) == 1 else hstack([csr_array(block, dtype=float) for block in blocks], format="csr")
+        parts = zip((x.indptr, x.indices, x.data), (np.int64, np.int32, float), strict=True)
+        columns = (*(np.ascontiguousarray(part, dtype) for part, dtype in parts), x.shape[1])
+    else:
+        columns = ([engine_array(block) for block in blocks], n_rows)
+    rows = None if rows is None else rows.astype(np.uint32)
+    return _core.Data(sample.outcome(), sample.offset, ties == "efron", columns, rows)
+
+
+def _stored(engine: _core.Data, columns: list[int], sparse: bool) -> Any:
+    if not sparse:
+        return engine.values(columns)
+    from scipy.sparse import csc_array
+
+    values, rows, starts, n_rows = engine.sparse_values(columns)
+    return csc_array((values, rows, starts), shape=(n_rows, len(columns))).tocsr()
+
+
+class EngineTable(MatrixTable):
+    """The caller's whole matrix, read back from the engine's copy if it is ever needed."""
+
+    def __init__(self, original: Table, engine: _core.Data, sample: Sample) -> None:
+        self.names, self.n_rows, self.positions = original.names, original.n_rows, original.positions
+        self.index = sample.labels
+        sparse = isinstance(original, MatrixTable) and is_sparse(original.matrix)
+        self._fetch: Callable[[], Any] = lambda: _stored(engine, list(range(len(self.names))), sparse)
+
+    @cached_property
+    def matrix(self) -> Any:
+        return self._fetch()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MatrixTable, (self._fetch(), self.names), {"index": self.index}
+
+
+@dataclass(frozen=True)
+class ModelData:
+    request: Request
+    sample: Sample
+    design: Design
+    #: The engine may hold more columns than this design; `columns` are the design's.
+    engine: _core.Data
+    columns: list[int]
+    is_sparse: bool = False
+
+    def values(self) -> Floats:
+        return self.engine.values(self.columns)
+
+    def excluded(self) -> Bools:
+        """By row of the table: whether this model leaves it out."""
+        excluded = np.ones(self.request.table.n_rows, bool)
+        excluded[slice(None) if self.sample.rows is None else self.sample.rows] = False
+        return excluded
+
+    @cached_property
+    def columns_by_term(self) -> dict[CodedTerm, list[int]]:
+        spans = zip(self.design.coded, self.design.spans, strict=True)
+        return {coded: self.columns[span.start : span.stop] for coded, span in spans}
+
+    def on_same_rows(self, formula: Formula) -> ModelData:
+        """The data of a formula in some of these variables, sharing the engine if it can."""
+        design, request = self.design.for_formula(formula), self.request.with_formula(formula)
+        if not all(coded in self.columns_by_term for coded in design.coded):
+            return Prepared.of(request, self.excluded()).load(keep_table=True)
+        columns = [j for coded in design.coded for j in self.columns_by_term[coded]]
+        return replace(self, request=request, design=design, columns=columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        x = None if isinstance(self.request.table, EngineTable) and self.is_whole() else _stored(self.engine, self.columns, self.is_sparse)
+        return _restore, (self.request, self.sample, self.design, x)
+
+    def is_whole(self) -> bool:
+        return self.sample.rows is None and self.design.names == list(self.request.table.names)
+
+
+def _restore(request: Request, sample: Sample, design: Design, x: Any) -> ModelData:
+    if x is None:
+        (x,) = request.table.blocks(request.table.names)
+    engine = _engine(sample, request.keywords.ties, [x], sample.n, None)
+    return ModelData(request, sample, design, engine, list(range(design.n_columns)), is_sparse(x))

@@ -1,0 +1,182 @@
+"""The response."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import DataError, listing, shorten
+from .._formula.numerals import read_numeral
+from .._formula.syntax import format_number, quote_text
+from .._formula.values import Factor, Value, as_number
+from .._types import Array, Bools, Floats
+from .columns import read_column
+
+_EVENT_WORDS = ("yes", "y", "true", "dead", "died", "death", "deceased", "event", "1")
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Surv:
+    """Follow-up: ``Surv(time, event)``, or ``Surv(start, stop, event)`` for (start, stop].
+
+    Parameters
+    ----------
+    time, time2 : array-like
+        Numbers, or durations, which are counted in days. Zero and negative times are allowed.
+    event : array-like
+        Booleans, 0/1, or R's 1/2, where the higher code is the event.
+
+    Attributes
+    ----------
+    start : ndarray or None
+    stop, time : ndarray
+        Two names for the time at which follow-up ends. NaN marks a row with anything missing.
+    event : ndarray of bool
+
+    Examples
+    --------
+    >>> y = rs.Surv([5, 8, 12], [1, 0, 1])
+    >>> y[y.time > 5]
+    Surv([8+, 12])
+    """
+
+    start: Floats | None
+    stop: Floats
+    event: Bools
+
+    def __init__(self, time: Any, time2: Any = None, event: Any = None) -> None:
+        if event is None:
+            time2, event = None, time2
+        if event is None:
+            raise DataError("Surv needs times and events: Surv(time, event).")
+        labels = ["time"] if time2 is None else ["start", "stop"]
+        times = [as_number(read_column(v, label), label) for v, label in zip((time, time2), labels, strict=False)]
+        status = status_codes(read_column(event, "event"), "event")
+        if len({len(values) for values in [*times, status]}) > 1:
+            lengths = ", ".join(f"{k} has {len(v):,}" for k, v in zip([*labels, "event"], [*times, status], strict=True))
+            raise DataError(f"The arguments of Surv differ in length: {lengths}.")
+        self._fill(*combine(times, status, event_code(status, "event")))
+        self._check(pd.RangeIndex(len(self)))
+
+    def _fill(self, start: Floats | None, stop: Floats, event: Bools) -> None:
+        for name, values in {"start": start, "stop": stop, "event": event}.items():
+            if values is not None:
+                values.flags.writeable = False
+            object.__setattr__(self, name, values)
+
+    @classmethod
+    def _of(cls, start: Floats | None, stop: Floats, event: Bools) -> Surv:
+        """Takes over arrays that are already decoded."""
+        y = object.__new__(cls)
+        y._fill(start, stop, event)
+        return y
+
+    def _check(self, index: pd.Index) -> None:
+        for times in (self.stop,) if self.start is None else (self.start, self.stop):
+            if (infinite := np.isinf(times)).any():
+                raise DataError(f"The time in row {row_label(index, infinite)} is infinite.")
+        if self.start is not None and (backward := self.start >= self.stop).any():
+            row = backward.argmax()
+            raise DataError(
+                f"Each start must come before its stop, but row {row_label(index, backward)} runs "
+                f"from {self.start[row]:g} to {self.stop[row]:g} (rows like it: {backward.sum():,}). "
+                "Correct them or leave them out."
+            )
+
+    @property
+    def time(self) -> Floats:
+        return self.stop
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    def __len__(self) -> int:
+        return len(self.stop)
+
+    def __getitem__(self, rows: Any) -> Surv:
+        if isinstance(rows, tuple):
+            rows = rows[0]
+        if not isinstance(rows, slice):
+            rows = np.atleast_1d(rows) if np.size(rows) else slice(0)
+        start = None if self.start is None else self.start[rows].copy()
+        return Surv._of(start, self.stop[rows].copy(), self.event[rows].copy())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """A structured array, laid out as scikit-survival's."""
+        fields = {"event": self.event, "time": self.stop, "start": self.start}
+        present = {name: values for name, values in fields.items() if values is not None}
+        return np.asarray(np.rec.fromarrays(list(present.values()), names=list(present)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Surv._of, (self.start, self.stop, self.event)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Surv) or (self.start is None) != (other.start is None):
+            return False
+        pairs: list[tuple[Any, Any]] = [(self.start, other.start), (self.stop, other.stop), (self.event, other.event)]
+        return all(a is b or np.array_equal(a, b, equal_nan=True) for a, b in pairs)
+
+    def __repr__(self) -> str:
+        def show(row: int) -> str:
+            if np.isnan(self.stop[row]):
+                return "NA"
+            end = f"{self.stop[row]:g}{'' if self.event[row] else '+'}"
+            return end if self.start is None else f"({self.start[row]:g}, {end}]"
+
+        shown = ", ".join(show(row) for row in range(min(len(self), 10)))
+        return f"Surv([{shown}{f', ... {len(self):,} rows' if len(self) > 10 else ''}])"
+
+
+def as_surv(y: Any) -> Surv:
+    """A `Surv`, or scikit-survival's structured array of event and time."""
+    if isinstance(y, Surv):
+        return y
+    names = getattr(getattr(y, "dtype", None), "names", None) or ()
+    if len(names) in (2, 3) and y.dtype[0].kind == "b":
+        return Surv(*(y[name] for name in reversed(names)))
+    raise DataError(f"y must be a Surv, such as rs.Surv(time, event), not {type(y).__name__}.")
+
+
+def row_label(index: pd.Index, flagged: Bools) -> str:
+    """The label of the first flagged row."""
+    return repr(index[[int(flagged.argmax())]].tolist()[0])
+
+
+def status_codes(value: Value, label: str) -> Floats:
+    if not isinstance(value, Factor):
+        return as_number(value, label)
+    levels = value.used_levels()
+    if all(read_numeral(level) is not None for level in levels):
+        return value.look_up(np.array([read_numeral(level) for level in value.levels], float))
+    likely = next((level for level in levels if level.strip().casefold() in _EVENT_WORDS), levels[-1])
+    raise DataError(
+        f"The status {label} holds {listing(sorted(levels))}, so which is the event is not known. "
+        f"Write a comparison such as {label} == {quote_text(shorten(likely))}, or correct stray values."
+    )
+
+
+def event_code(status: Floats, label: str) -> int:
+    """R's rule: 2 if the codes are 1 and 2, and otherwise 1."""
+    code = 2 if (status == 2).any() else 1
+    check_status(status, code, label)
+    return code
+
+
+def check_status(status: Floats, code: int, label: str) -> None:
+    if not ((status == code) | (status == code - 1) | np.isnan(status)).all():
+        codes = [format_number(value) for value in np.unique(status[~np.isnan(status)])[:9]]
+        raise DataError(
+            f"The status {label} must be 0/1, 1/2 or boolean, but has the codes {', '.join(codes)}. "
+            f"Say which is the event, as in {label} == 1."
+        )
+
+
+def combine(times: list[Floats], status: Floats, code: int) -> tuple[Floats | None, Floats, Bools]:
+    """Fresh start, stop and event arrays. A row with anything missing gets a NaN stop."""
+    start, stop = times[0].copy() if len(times) == 2 else None, times[-1].copy()
+    stop[np.isnan(status) if start is None else np.isnan(status) | np.isnan(start)] = np.nan
+    return start, stop, status == code

@@ -1,0 +1,246 @@
+"""Frames and matrices behind one small interface."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import DataError, FormulaError, listing, shorten, suggestion
+from .._formula.values import Value, as_number
+from .._types import Array, Ints, Tabular
+from .columns import engine_array, read_column
+
+#: Below this many rows, fetching columns one by one costs more than copying them together.
+_SHORT = 5000
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+class Table:
+    """Named columns of equal length. Subclasses hold the data."""
+
+    def __init__(self, names: Sequence[str], n_rows: int) -> None:
+        self.names, self.n_rows = names, n_rows
+        self.positions = {name: k for k, name in enumerate(names)}
+
+    @cached_property
+    def index(self) -> pd.Index:
+        return pd.RangeIndex(self.n_rows)
+
+    @cached_property
+    def repeated(self) -> set[str]:
+        if len(self.positions) == len(self.names):
+            return set()
+        return {name for name, count in Counter(self.names).items() if count > 1}
+
+    def position(self, name: str) -> int:
+        if name not in self.positions:
+            advice = suggestion(name, self.names) or f" Its columns are {listing(self.names)}."
+            raise FormulaError(f"The data has no column {shorten(name)!r}.{advice}")
+        if name in self.repeated:
+            raise DataError(f"The data has more than one column named {name!r}.")
+        return self.positions[name]
+
+    def column(self, name: str) -> Value:
+        return read_column(self._native(self.position(name)), name)
+
+    def plain_names(self) -> set[str]:
+        """The columns that are ordinary numbers, which `blocks` can fetch together."""
+        flags = zip(self.names, self._is_plain(), strict=True)
+        return {name for name, is_plain in flags if is_plain} - self.repeated
+
+    def blocks(self, names: Sequence[str]) -> list[Any]:
+        positions = [self.positions[name] for name in names]
+        if self.n_rows >= _SHORT or len(names) < 8:
+            return [engine_array(np.asarray(self._native(k)))[:, None] for k in positions]
+        return [engine_array(self._together(positions))]
+
+    def snapshot(self) -> Table:
+        """A table that later edits to the caller's data do not reach."""
+        raise NotImplementedError
+
+    def take(self, rows: Ints) -> Table:
+        raise NotImplementedError
+
+    def _native(self, position: int) -> Any:
+        raise NotImplementedError
+
+    def _together(self, positions: list[int]) -> Array:
+        raise NotImplementedError
+
+    def _is_plain(self) -> Sequence[bool]:
+        raise NotImplementedError
+
+
+def _selector(positions: list[int]) -> slice | list[int]:
+    """A slice where one will do, since that makes no copy."""
+    run = range(positions[0], positions[0] + len(positions))
+    return slice(run.start, run.stop) if positions == list(run) else positions
+
+
+class PandasTable(Table):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame, self._keys = frame, frame.columns.tolist()
+        super().__init__([str(key) for key in self._keys], len(frame))
+        self.index = frame.index
+
+    def snapshot(self) -> Table:
+        return PandasTable(self.frame.copy(deep=not _COPIES_ON_WRITE))
+
+    def take(self, rows: Ints) -> Table:
+        return PandasTable(self.frame.take(rows))
+
+    def _native(self, position: int) -> Any:
+        return self.frame[self._keys[position]]
+
+    def _together(self, positions: list[int]) -> Array:
+        return self.frame.iloc[:, _selector(positions)].to_numpy()
+
+    def _is_plain(self) -> Sequence[bool]:
+        return [isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in self.frame.dtypes.tolist()]
+
+
+class ArrowTable(Table):
+    """A polars frame or a pyarrow table."""
+
+    def __init__(self, native: Any) -> None:
+        self.native = native
+        frame = self._frame()
+        super().__init__(frame.columns, len(frame))
+
+    def _frame(self) -> Any:
+        import narwhals as nw
+
+        return nw.from_native(self.native, eager_only=True)
+
+    def snapshot(self) -> Table:
+        return ArrowTable(self._frame().clone().to_native())
+
+    def take(self, rows: Ints) -> Table:
+        return ArrowTable(self._frame()[rows].to_native())
+
+    def _native(self, position: int) -> Any:
+        return self.native[self.names[position]]
+
+    def _together(self, positions: list[int]) -> Array:
+        return np.asarray(self._frame()[:, _selector(positions)].to_numpy())
+
+    def _is_plain(self) -> Sequence[bool]:
+        return [dtype.is_float() or dtype.is_integer() for dtype in self._frame().schema.dtypes()]
+
+
+class MatrixTable(Table):
+    """A NumPy array or a SciPy sparse matrix."""
+
+    def __init__(self, matrix: Any, names: Sequence[str] | None = None) -> None:
+        self.matrix = matrix
+        super().__init__(names or [f"x{j}" for j in range(matrix.shape[1])], matrix.shape[0])
+
+    def blocks(self, names: Sequence[str]) -> list[Any]:
+        if names == self.names:
+            return [self.matrix]
+        return [self.matrix[:, _selector([self.positions[name] for name in names])]]
+
+    def snapshot(self) -> Table:
+        return self._like(self.matrix.copy(), self.index)
+
+    def take(self, rows: Ints) -> Table:
+        return self._like(self.matrix[rows], self.index[rows])
+
+    def _like(self, matrix: Any, index: pd.Index) -> Table:
+        table = MatrixTable(matrix, self.names)
+        table.index = index
+        return table
+
+    def _native(self, position: int) -> Any:
+        column = self.matrix[:, [position]]
+        return column.toarray() if is_sparse(column) else column
+
+    def _is_plain(self) -> Sequence[bool]:
+        return [True] * len(self.names)
+
+
+def is_sparse(value: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(value))
+
+
+def _frame_or_none(data: Tabular) -> Table | None:
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, pd.DataFrame):
+        return PandasTable(data)
+    kind = type(data)
+    if kind.__module__.partition(".")[0] in ("polars", "pyarrow") and kind.__name__ in ("DataFrame", "Table"):
+        return ArrowTable(data)
+    return None
+
+
+def frame_table(data: Tabular) -> Table:
+    """The data of a formula."""
+    if isinstance(data, dict):
+        try:
+            data = pd.DataFrame(data, index=None if any(map(np.ndim, data.values())) else [0])
+        except ValueError as error:
+            raise DataError(f"The dict is not a table: {error}.") from None
+    table = _frame_or_none(data)
+    if table is None:
+        advice = " Call .collect() on it first." if hasattr(data, "collect") else ""
+        raise DataError(
+            "A formula needs a pandas or polars DataFrame or a pyarrow Table, "
+            f"not {type(data).__name__}.{advice}"
+        )
+    return table
+
+
+def matrix_table(x: Tabular, names: Sequence[str] | None = None) -> Table:
+    """The `x` of `(x, y)`. For new rows, `names` are the columns that the model was fitted to."""
+    table = _frame_or_none(x)
+    if table is not None:
+        if table.repeated:
+            raise DataError(f"x has more than one column named {listing(sorted(table.repeated))}.")
+        was_unnamed = names is not None and all(name == f"x{j}" for j, name in enumerate(names))
+        if not was_unnamed or set(names or ()) & set(table.names):
+            return table
+        matrix = np.column_stack([as_number(table.column(name), name) for name in table.names])
+    else:
+        matrix = _sparse_rows(x) if is_sparse(x) else _dense(x)
+    if names is not None and matrix.shape[1] != len(names):
+        raise DataError(f"x has {matrix.shape[1]:,} columns, but the model was fitted to {len(names):,}.")
+    result = MatrixTable(matrix, names)
+    if table is not None:
+        result.index = table.index
+    return result
+
+
+def _dense(x: Any) -> Array:
+    if isinstance(x, np.ma.MaskedArray):
+        x = x.astype(float).filled(np.nan)
+    try:
+        matrix = np.asarray(x)
+        matrix = matrix if matrix.dtype.kind in "fiubc" else np.where(pd.isna(matrix), np.nan, matrix).astype(float)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"x must be a matrix of numbers ({error}). Use a formula for factors.") from None
+    if matrix.ndim not in (1, 2) or matrix.dtype.kind == "c":
+        raise DataError(
+            f"x must be a formula or a matrix of real numbers, not {type(x).__name__} "
+            f"with the shape {matrix.shape} and the type {matrix.dtype}."
+        )
+    return engine_array(matrix if matrix.ndim == 2 else matrix[:, None])
+
+
+def _sparse_rows(x: Any) -> Any:
+    from scipy.sparse import csr_array
+
+    if x.ndim != 2 or x.dtype.kind == "c":
+        raise DataError("A sparse x must be a matrix of real numbers.")
+    matrix = csr_array(x, dtype=float)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix

@@ -1,0 +1,1 @@
+"""Text, HTML and plots. Nothing is estimated here."""

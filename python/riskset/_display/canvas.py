@@ -1,0 +1,62 @@
+"""What all plots share. matplotlib is imported only when one is drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._types import Floats
+from .report import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's palette, which survives colour blindness, without its yellow.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#8C6D31"]
+GREY = "#777777"
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+
+
+def pyplot() -> Any:
+    try:
+        import matplotlib.pyplot
+    except ImportError:
+        raise ImportError('Plots need matplotlib, which is the extra "plot": pip install matplotlib') from None
+    return matplotlib.pyplot
+
+
+def axes(ax: Axes | None, width: float = 6.4, height: float = 4.4) -> Axes:
+    if ax is None:
+        ax = pyplot().subplots(figsize=(width, height), layout="constrained")[1]
+    assert ax is not None
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def colour(k: int) -> str:
+    return COLOURS[k % len(COLOURS)]
+
+
+def literal(value: object, width: int = 40) -> str:
+    """A user's text, kept from being read as mathematics or TeX."""
+    return printable(value, width).replace("$", r"\$")
+
+
+def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object], **options: Any) -> None:
+    # Labels are set afterwards because matplotlib hides one that starts with an underscore.
+    box = ax.legend(handles, ["-"] * len(handles), frameon=False, **options)
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set_text(literal(label))
+
+
+def spread(positions: Floats, gap: float, low: float, high: float) -> Floats:
+    """Positions near the given ones, in the same order and at least `gap` apart."""
+    from scipy.optimize import isotonic_regression
+
+    order, offsets = np.argsort(positions), gap * np.arange(len(positions))
+    packed = np.clip(isotonic_regression(positions[order] - offsets).x, low, high - offsets[-1])
+    out = np.empty(len(positions))
+    out[order] = packed + offsets
+    return out

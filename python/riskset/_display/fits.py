@@ -1,0 +1,81 @@
+"""The printouts of a Cox fit, laid out as in R."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from .._errors import listing
+from .report import MOST_ROWS, Grid, Report, call_line, fixed, numbers, p_value, rows_line, stars
+
+if TYPE_CHECKING:
+    from .._models.cox_fit import CoxFit, Summary
+
+_TEST_TITLES = {
+    "likelihood_ratio": "Likelihood ratio test",
+    "wald": "Wald test",
+    "score": "Score (logrank) test",
+    "robust_score": "Robust score test",
+}
+
+
+def coefficient_grid(table: pd.DataFrame, p_header: str = "p", with_stars: bool = False) -> Grid:
+    head = table.head(MOST_ROWS)
+    columns = {name: numbers(head[name]) for name in head.columns if name not in ("z", "p")}
+    if "z" in head:
+        columns |= {"z": fixed(head["z"], 3), p_header: [p_value(p) for p in head["p"]]}
+    if with_stars:
+        columns[""] = [stars(p) for p in head["p"]]
+    return Grid(list(head.index), columns, len(table) - len(head))
+
+
+def _test_line(title: str, statistic: float, df: float, p: float) -> str:
+    return f"{title:<21}= {statistic:.2f}  on {df:.0f} df,   p={p_value(p)}"
+
+
+def _notes(fit: CoxFit) -> Report:
+    notes = []
+    if fit.aliased:
+        notes.append(f"Aliased with earlier columns, so not estimated: {listing(fit.aliased)}.")
+    if fit.diverging:
+        notes.append(f"May be infinite, so the Wald test does not apply: {listing(fit.diverging)}.")
+    if not fit.converged:
+        notes.append("The fit did not converge.")
+    if fit._selection is not None:
+        notes.append("The terms were chosen from these data; the p-values and intervals ignore that selection.")
+    return ["\n".join(notes)] if notes else []
+
+
+def _rows(fit: CoxFit) -> str:
+    return rows_line(fit.n, fit.n_events, fit._data.sample.n_incomplete)
+
+
+def fit_report(fit: CoxFit) -> Report:
+    call = call_line("coxph", fit.formula)
+    if not fit.terms:
+        return [call, f"Null model\n  log likelihood= {fit.loglik:.4f}\n  {_rows(fit)}"]
+    test = _test_line(_TEST_TITLES["likelihood_ratio"], *fit._likelihood_ratio_test())
+    return [call, coefficient_grid(fit._coefficient_table()), f"{test}\n{_rows(fit)}", *_notes(fit)]
+
+
+def summary_report(summary: Summary) -> Report:
+    fit = summary._fit
+    if not fit.terms:
+        return fit_report(fit)
+    concordance = summary.concordance
+    lines = [f"Concordance= {fixed([concordance.estimate], 3)[0]}  (se = {fixed([concordance.se], 3)[0]})"]
+    lines += [_test_line(_TEST_TITLES[name], *row) for name, *row in summary.tests.itertuples()]
+    if fit.robust:
+        lines.append("Only the Wald and robust score tests allow for clusters and sampling weights.")
+    legend = ["Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"]
+    return [
+        call_line("coxph", fit.formula),
+        "  " + _rows(fit),
+        coefficient_grid(summary.coefficients, "Pr(>|z|)", with_stars=True),
+        *(legend if np.any(summary.coefficients["p"] < 0.1) else []),
+        coefficient_grid(summary.hazard_ratios),
+        "\n".join(lines),
+        *_notes(fit),
+    ]

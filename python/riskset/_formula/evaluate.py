@@ -1,0 +1,131 @@
+"""Evaluate a tree on a table. Only the functions in the fixed table can be called."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._errors import DataError, FormulaError, shorten, suggestion
+from . import bases, factors  # noqa: F401 (they enter their functions in the table)
+from .arithmetic import apply_operator, apply_unary
+from .calls import FUNCTIONS, Arguments, match_arguments
+from .syntax import Call, Chain, Dot, Literal, Name, Node, Parenthesised, Unary, deparse
+from .values import Dates, Factor, Logical, Value, as_number, is_missing, kind_of, length
+
+if TYPE_CHECKING:
+    from .._data.tables import Table
+
+_FALLBACKS = {"T": Literal(True), "F": Literal(False), "pi": Literal(math.pi)}
+_UNSUPPORTED = {
+    "pspline": "Use ns() or bs().",
+    "rcs": "Use ns().",
+    "ridge": "Use coxnet with alpha=0.",
+    "frailty": "cluster() gives a variance that allows for groups.",
+    "tt": "Split the follow-up into start-stop rows.",
+    "C": "Use factor().",
+    "Surv": "It belongs on the left of the ~.",
+}
+
+
+@dataclass
+class Memory:
+    """What evaluation learnt from the training rows. All of it is plain JSON data."""
+
+    #: By the text of a call: its knots, levels or moments.
+    states: dict[str, Any] = field(default_factory=dict)
+    #: By name, for columns that are not numeric: the kind, and a categorical's levels.
+    columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+class Evaluator:
+    def __init__(self, table: Table, memory: Memory, *, is_training: bool) -> None:
+        self.table, self.memory, self.is_training = table, memory, is_training
+        self._columns: dict[str, Value] = {}
+
+    def per_row(self, node: Node) -> Value:
+        """The value of a whole variable, which has one entry for each row."""
+        if type(node) is Name and node.name in self.table.positions:
+            return self.column(node.name)
+        with np.errstate(all="ignore"):
+            value = self.evaluate(node)
+        if length(value) != self.table.n_rows:
+            raise FormulaError(f"{shorten(deparse(node))} does not give one value for each row.")
+        return value
+
+    def evaluate(self, node: Node) -> Value:
+        match node:
+            case Name(name):
+                is_constant = name in _FALLBACKS and name not in self.table.positions
+                return self.evaluate(_FALLBACKS[name]) if is_constant else self.column(name)
+            case Dot():
+                raise FormulaError("A dot stands for terms, and cannot be used inside a function.")
+            case Literal(value):
+                return _constant(value)
+            case Parenthesised(inner):
+                return self.evaluate(inner)
+            case Unary(operator, operand):
+                return apply_unary(operator, self.evaluate(operand), shorten(deparse(operand)))
+            case Chain(first, rest):
+                result, left = self.evaluate(first), shorten(deparse(first))
+                for operator, operand in rest:
+                    right = shorten(deparse(operand))
+                    result = apply_operator(operator, result, self.evaluate(operand), (left, right))
+                    left = shorten(f"{left} {operator} {right}")
+                return result
+            case Call(function):
+                if function not in FUNCTIONS:
+                    advice = f" {_UNSUPPORTED[function]}" if function in _UNSUPPORTED else ""
+                    advice = advice or suggestion(function.removeprefix("np."), FUNCTIONS)
+                    raise FormulaError(f"A formula cannot call {shorten(function)}().{advice}")
+                body, parameters = FUNCTIONS[function]
+                return body(self.arguments(node, parameters))
+
+    def arguments(self, call: Call, parameters: list[str]) -> Arguments:
+        return Arguments(call, *match_arguments(call, parameters), self.evaluate, self.memory.states)
+
+    def column(self, name: str) -> Value:
+        if name not in self._columns:
+            value = self.table.column(name)
+            if not self.is_training:
+                value = _as_trained(value, self.memory.columns.get(name, {"kind": "numeric"}), name)
+            elif not isinstance(value, np.ndarray):
+                self.memory.columns.setdefault(name, _describe(value))
+            self._columns[name] = value
+        return self._columns[name]
+
+
+def _constant(value: float | str | bool | None) -> Value:
+    if value is None:
+        raise FormulaError("NULL has no value here.")
+    if isinstance(value, str):
+        return Factor(np.zeros(1, np.int32), [value], is_text=True)
+    numbers = np.array([value], float)
+    return Logical(numbers) if isinstance(value, bool) or math.isnan(value) else numbers
+
+
+def _describe(value: Value) -> dict[str, Any]:
+    if isinstance(value, Factor) and not value.is_text:
+        return {"kind": "categorical", "levels": list(value.levels), "ordered": value.ordered}
+    return {"kind": kind_of(value)}
+
+
+def _as_trained(value: Value, trained: dict[str, Any], name: str) -> Value:
+    """A new column in the form that it had when the model was fitted."""
+    kind, found = trained["kind"], kind_of(value)
+    if kind != found and is_missing(value).all():
+        blank = np.full(length(value), np.nan)
+        blanks = {"logical": Logical(blank), "date": Dates(blank)}
+        value = Factor(np.full(len(blank), -1), []) if kind == "categorical" else blanks.get(kind, blank)
+    elif kind == "numeric" and isinstance(value, Factor) and value.is_text:
+        value = as_number(value, name)
+    elif kind != found and not (found == "numeric" and trained.get("read_as_numbers")):
+        raise DataError(f"The column {name!r} was {kind} when the model was fitted, but is now {found}.")
+    if not isinstance(value, Factor):
+        return value
+    if "levels" not in trained:
+        return replace(value, ordered=False, is_text=True)
+    value = value.with_levels(list(dict.fromkeys([*trained["levels"], *value.used_levels()])))
+    return replace(value, ordered=trained["ordered"], is_text=False)

@@ -1,0 +1,142 @@
+"""The tree of an R expression, and the text that R would print for it."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(slots=True)
+class Name:
+    name: str
+
+
+@dataclass(slots=True)
+class Dot:
+    pass
+
+
+@dataclass(slots=True)
+class Literal:
+    """A constant. None is NULL and NaN is NA."""
+
+    value: float | str | bool | None
+    suffix: str = ""
+
+
+@dataclass(slots=True)
+class Parenthesised:
+    inner: Node
+
+
+@dataclass(slots=True)
+class Unary:
+    operator: str
+    operand: Node
+
+
+@dataclass(slots=True)
+class Chain:
+    """Operators of one precedence, applied from the left. Flat, so a long sum is not deep."""
+
+    first: Node
+    rest: list[tuple[str, Node]]
+
+
+@dataclass(slots=True)
+class Call:
+    function: str
+    arguments: list[tuple[str | None, Node]]
+    package: str = ""
+
+
+Node: TypeAlias = Name | Dot | Literal | Parenthesised | Unary | Chain | Call
+
+NAME = r"(?:[^\W\d_]|\.(?!\d))[\w.\u0300-\u036f]*"
+CONSTANTS = {"TRUE": True, "FALSE": False, "NULL": None, "Inf": math.inf, "NA": math.nan}
+CONSTANTS |= dict.fromkeys(["NaN", "NA_real_", "NA_integer_", "NA_character_"], math.nan)
+_RESERVED = {".", "if", "else", "repeat", "while", "function", "for", "in", "next", "break"}
+_RESERVED |= set(CONSTANTS)
+_UNSPACED = {"/", "^", ":", "%%", "%/%"}
+_ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
+_is_name = re.compile(NAME).fullmatch
+
+
+def quote_name(name: str) -> str:
+    """Put a name in backticks if R would."""
+    if _is_name(name) and name not in _RESERVED:
+        return name
+    return "`" + name.translate(_ESCAPES).replace("`", "\\`") + "`"
+
+
+def quote_text(text: str) -> str:
+    return '"' + text.translate(_ESCAPES).replace('"', '\\"') + '"'
+
+
+def format_number(value: float) -> str:
+    """R's spelling: 15 significant digits, in the shorter of fixed and scientific notation."""
+    if not math.isfinite(value):
+        return "NA" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    plain = f"{value + 0.0:.15g}"
+    if "000" not in plain and "e" not in plain:
+        return plain
+    mantissa, exponent = f"{value:.14e}".split("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    decimals = max(len(mantissa.partition(".")[2]) - int(exponent), 0)
+    fixed, scientific = f"{value:.{decimals}f}", f"{mantissa}e{exponent}"
+    return fixed if len(fixed) <= len(scientific) else scientific
+
+
+def exact_number(value: float) -> str:
+    """As `format_number`, with more digits if 15 would change the value."""
+    text = format_number(value)
+    return text if not math.isfinite(value) or float(text) == value else repr(value)
+
+
+def deparse(node: Node) -> str:
+    """The text of a node. Parsing it gives the same tree back."""
+    match node:
+        case Name(name):
+            return quote_name(name)
+        case Dot():
+            return "."
+        case Literal(value, suffix):
+            return _literal_text(value, suffix)
+        case Parenthesised(inner):
+            return f"({deparse(inner)})"
+        case Unary(operator, operand):
+            return operator + deparse(operand)
+        case Chain(first, rest):
+            parts = [(op if op in _UNSPACED else f" {op} ") + deparse(right) for op, right in rest]
+            return deparse(first) + "".join(parts)
+        case Call(function, arguments, package):
+            parts = [(f"{quote_name(k)} = " if k else "") + deparse(v) for k, v in arguments]
+            return f"{package + '::' if package else ''}{quote_name(function)}({', '.join(parts)})"
+
+
+def _literal_text(value: float | str | bool | None, suffix: str) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, str):
+        return quote_text(value)
+    return f"{value:.0f}L" if suffix else exact_number(value)
+
+
+def names_in(node: Node) -> Iterator[str]:
+    """The columns that an expression reads."""
+    match node:
+        case Name(name):
+            yield name
+        case Parenthesised(inner) | Unary(_, inner):
+            yield from names_in(inner)
+        case Chain(first, rest):
+            for operand in [first, *(operand for _, operand in rest)]:
+                yield from names_in(operand)
+        case Call(_, arguments):
+            for _, argument in arguments:
+                yield from names_in(argument)

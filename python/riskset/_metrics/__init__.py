@@ -1,0 +1,1 @@
+"""Measures of how well a model or a score predicts."""

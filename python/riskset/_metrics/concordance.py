@@ -1,0 +1,97 @@
+"""`concordance`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pandas as pd
+
+from .. import _core
+from .._display.report import Grid, Printable, Report, counts, fixed
+from .._errors import DataError, check_choice, check_number
+from .._models.model import FittedModel
+from .._types import PerRow
+from .scores import Scores
+
+
+@dataclass(frozen=True, repr=False)
+class Concordance(Printable):
+    """The result of `concordance`.
+
+    Attributes
+    ----------
+    estimate, se : float
+        The share of comparable pairs in which the higher risk fails first, with tied risks
+        counting a half, and its jackknife standard error. NaN if no pair is comparable.
+    concordant, discordant, tied_risk, tied_time, tied_both : float
+        Weighted counts of pairs: R's concordant, discordant, tied.x, tied.y and tied.xy.
+    n : int
+    """
+
+    estimate: float
+    se: float
+    concordant: float
+    discordant: float
+    tied_risk: float
+    tied_time: float
+    tied_both: float
+    n: int
+
+    def __float__(self) -> float:
+        return self.estimate
+
+    def tidy(self) -> pd.DataFrame:
+        return pd.DataFrame([asdict(self)]).rename(columns={"se": "std_error"})
+
+    def _report(self) -> Report:
+        estimate, se = fixed([self.estimate, self.se], 4)
+        names = ("concordant", "discordant", "tied_risk", "tied_time", "tied_both")
+        pairs = {name: counts([getattr(self, name)]) for name in names}
+        return [f"n= {self.n}\nConcordance= {estimate}  se= {se}", Grid(["pairs"], pairs)]
+
+
+def concordance(
+    model: Any,
+    newdata: Any = None,
+    *,
+    method: str = "harrell",
+    tau: float | None = None,
+    weights: PerRow = None,
+    strata: PerRow = None,
+    cluster: PerRow = None,
+) -> Concordance:
+    """The chance that, of two rows, the one with the higher risk has the earlier event.
+
+    Parameters
+    ----------
+    model, newdata
+        A plain or penalised model and, optionally, new rows with their follow-up; or a `Surv` and
+        a risk score. Rows with a missing value are left out.
+    method : {"harrell", "uno"}
+        Uno's weights each event by the inverse square of the chance of being uncensored.
+    tau : float, optional
+        Count only the events up to this time.
+    weights, strata, cluster : str or array-like, optional
+        For new rows or an outside score. Pairs are formed within strata, by default the model's.
+        Clusters affect only the standard error.
+
+    Examples
+    --------
+    >>> rs.concordance(rs.Surv([1, 2, 3, 4], [1, 1, 0, 1]), [4, 1, 2, 0]).estimate
+    0.8
+    """
+    check_choice("method", method, ("harrell", "uno"))
+    tau = None if tau is None or tau == math.inf else check_number("tau", tau)
+    uno, is_plain = method == "uno", weights is None and strata is None and cluster is None
+    if isinstance(model, FittedModel) and newdata is None and is_plain:
+        sample = model._data.sample
+        found = model._data.engine.concordance(model._model, uno, tau, sample.clusters)
+    else:
+        scores = Scores.read(model, newdata, weights=weights, strata=strata, cluster=cluster)
+        sample = scores.sample
+        found = _core.FollowUp(sample.outcome()).concordance(scores.risk, uno, tau, sample.clusters)
+        if math.isnan(found["estimate"]):
+            raise DataError("No pair of rows is comparable: no event has another row outliving it.")
+    return Concordance(**found, n=sample.n)

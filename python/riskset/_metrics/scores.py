@@ -1,0 +1,61 @@
+"""What the metrics judge: follow-up and a risk score, from a model or from outside."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._data.sample import Keywords, Sample, read_array
+from .._data.surv import as_surv
+from .._data.tables import MatrixTable
+from .._errors import DataError
+from .._formula.evaluate import Evaluator, Memory
+from .._formula.values import as_number
+from .._models.model import FittedModel, Model
+from .._models.rows import NewRows
+from .._types import Floats, PerRow
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The complete rows, and their scores."""
+
+    sample: Sample
+    risk: Floats
+
+    @classmethod
+    def read(cls, first: Any, second: Any, *, weights: PerRow = None, strata: PerRow = None, cluster: PerRow = None, offset: PerRow = None) -> Scores:
+        """From `(model, newdata)` or `(y, risk)`."""
+        if isinstance(first, FittedModel) and second is None:
+            if not (weights is None and strata is None and cluster is None and offset is None):
+                raise DataError("A model is judged with the weights, strata and clusters it was fitted with. To change them, pass newdata.")
+            return cls(first._data.sample, first._data.engine.predict(first._model))
+        if isinstance(first, Model):
+            rows = first._rows(second, offset=offset)
+            assert isinstance(rows, NewRows)
+            evaluator, y, risk = rows.evaluator, rows.response(), rows.predictor(first._beta)
+            # These columns are not the model's, so they are read as they come.
+            plain = Evaluator(evaluator.table, Memory(), is_training=True)
+            keywords = Keywords.read(evaluator.table, weights=weights, strata=strata, cluster=cluster)
+            own = keywords.strata(evaluator, first._design.strata) if strata is None else None
+        else:
+            if not hasattr(first, "dtype") and not hasattr(first, "event"):
+                raise DataError(f"Pass a fitted model, or a Surv and a risk score, not {type(first).__name__}. For a path or a cross-validation, see at().")
+            if second is None:
+                raise DataError("A Surv needs a risk score beside it.")
+            y, own = as_surv(first), None
+            table = MatrixTable(np.empty((len(y), 0)))
+            risk = as_number(read_array(second, table, "risk"), "risk")
+            plain = Evaluator(table, Memory(), is_training=True)
+            keywords = Keywords.read(table, weights=weights, strata=strata, cluster=cluster)
+        roles = own or keywords.strata(plain, keywords.sources("strata")), None, keywords.single(plain, "cluster")
+        sample = Sample.select(plain, keywords, y, np.isnan(risk), roles)
+        if sample.n == 0:
+            raise DataError("No row has follow-up, a risk score and a positive weight.")
+        sample.check()
+        return cls(sample, np.ascontiguousarray(risk if sample.rows is None else risk[sample.rows]))
+
+    def pooled(self) -> Scores:
+        return replace(self, sample=replace(self.sample, strata=None))

@@ -1,0 +1,1 @@
+"""The Cox model and its companions: calls and their result objects."""

@@ -1,0 +1,284 @@
+"""Survival curves, from a Cox model or from Kaplan-Meier. They are evaluated on request."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.columns import read_column
+from .._display.report import Grid, Printable, Report, counts
+from .._distributions import critical_value
+from .._errors import DataError
+from .._formula.values import as_number
+from .._types import Floats, Ints
+from .baseline import LifeTable, Steps
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .model import Model
+
+_MOST_TIDY_ROWS = 50_000_000
+_MOST_PRINTED = 20
+#: How near to one half a curve counts as being there, as in R.
+_FLAT = 1.5e-8
+
+
+def read_times(times: Any) -> Floats:
+    values = as_number(read_column(times if np.ndim(times) else [times], "times"), "times")
+    if np.isnan(values).any():
+        raise DataError("times must not have missing values.")
+    return values.copy()
+
+
+@dataclass(frozen=True)
+class HazardError:
+    """The standard error of a cumulative hazard: equation (8)."""
+
+    variance: Floats
+    means: Floats
+    covariance: Floats
+
+    def between(self, x: Floats, first: tuple[Ints, Floats], last: tuple[Ints, Floats]) -> Floats:
+        """Of the hazard gained between two steps, each given as its entry and its hazard."""
+        variance, slope = np.zeros(len(x)), np.zeros_like(x)
+        with np.errstate(invalid="ignore", over="ignore"):
+            for sign, (entries, hazard) in ((-1, first), (1, last)):
+                variance += sign * hazard**2 * self.variance[entries]
+                slope += sign * hazard[:, None] * (x - self.means[entries])
+            variance += np.einsum("ij,ij->i", slope @ self.covariance, slope)
+            return np.sqrt(np.maximum(variance, 0))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SurvivalCurves(Printable):
+    """One or more right-continuous survival curves, from `survfit`.
+
+    Examples
+    --------
+    >>> curves = rs.survfit("Surv(ttr, relapse) ~ grp", rs.datasets.pharmaco_smoking())
+    >>> curves.at([30, 90]).round(2)
+    time             30.0  90.0
+    grp=combination  0.69  0.46
+    grp=patchOnly    0.44  0.25
+    """
+
+    _labels: pd.Index
+    #: By curve; -1 for one with a missing value.
+    _strata: Ints
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def at(self, times: Any) -> pd.DataFrame:
+        """Survival at `times`: one row for each curve and one column for each time."""
+        times = read_times(times)
+        used, position = np.unique(self._strata, return_inverse=True)
+        entries = self._steps.entry_at(used[:, None], times)
+        values = self._survival(np.arange(len(self))[:, None], entries if len(used) == 1 else entries[position])
+        return pd.DataFrame(values, self._labels, pd.Index(times, name="time"), copy=False)
+
+    def median(self) -> pd.Series:
+        """The time at which each curve reaches one half, or NaN if it never does."""
+        first, beyond = self._first_below(0.5 + _FLAT), self._first_below(0.5 - _FLAT)
+        time = np.append(self._steps.time, np.nan)
+        # A curve that rests at exactly one half has the middle of that stretch as its median.
+        median = np.where(beyond < 0, time[first], (time[first] + time[beyond]) / 2)
+        return pd.Series(median, self._labels, name="median")
+
+    def tidy(self, times: Any = None, *, level: float = 0.95) -> pd.DataFrame:
+        """The curves in long form, at each time of follow-up or at the given `times`.
+
+        Returns
+        -------
+        DataFrame
+            ``curve``, ``time``, ``n_risk``, ``n_event``, ``n_censor`` (the counts only without
+            `times`), ``estimate``, its ``std_error``, and ``conf_low`` and ``conf_high``, which
+            are pointwise and on the log scale. A curve with no variance lacks the last three.
+        """
+        return self._tidy(np.arange(len(self)), times, level)
+
+    def plot(self, ax: Axes | None = None, *, bands: bool | None = None, at_risk: bool | None = None, level: float = 0.95) -> Axes:
+        """Draw the curves.
+
+        Parameters
+        ----------
+        bands : bool, optional
+            Shade the pointwise intervals. The default is to for up to six curves.
+        at_risk : bool, optional
+            Add the numbers at risk below. The default is to for up to eight groups.
+        """
+        from .._display.curve_plots import plot_curves
+
+        return plot_curves(self, ax, bands, at_risk, level)
+
+    def _tidy(self, curves: Ints, times: Any, level: float) -> pd.DataFrame:
+        z, table, strata = critical_value(level), self._table, self._strata[curves]
+        grid = table or self._steps
+        size = int(grid.sizes[strata].sum()) if times is None else len(curves) * np.size(times)
+        if size > _MOST_TIDY_ROWS:
+            raise DataError(f"That table would have {size:,} rows. Give a few times, or use at(times).")
+        columns: dict[str, Any] = {}
+        if times is None:
+            rows, owner = grid.entries(strata)
+            time = grid.time[rows]
+            if table is not None:
+                columns = {"n_risk": table.at_risk[rows], "n_event": table.events[rows], "n_censor": table.censored[rows]}
+        else:
+            times = read_times(times)
+            owner, time = np.repeat(np.arange(len(curves)), len(times)), np.tile(times, len(curves))
+        is_own_grid = times is None and grid is self._steps
+        curve, entries = curves[owner], rows if is_own_grid else self._steps.entry_at(strata[owner], time)
+        columns["estimate"] = survival = self._survival(curve, entries)
+        if (error := self._log_error(curve, entries)) is not None:
+            with np.errstate(invalid="ignore", over="ignore"):
+                error = np.where(survival > 0, error, 0 * error)
+                columns["std_error"] = survival * error
+                columns["conf_low"] = survival * np.exp(-z * error)
+                columns["conf_high"] = np.minimum(survival * np.exp(z * error), 1)
+        return pd.DataFrame({"curve": self._labels.to_flat_index().take(curve), "time": time, **columns})
+
+    def _at_risk(self, stratum: int, times: Floats) -> Floats:
+        """The weight at risk at the first time of follow-up at or after each of `times`."""
+        assert self._table is not None
+        span = self._table.span(stratum)
+        return np.append(self._table.at_risk[span], 0.0)[np.searchsorted(self._table.time[span], times)]
+
+    def _report(self) -> Report:
+        shown = np.arange(min(len(self), _MOST_PRINTED))
+        columns = self._sizes(shown) | {"median": counts(self.median().iloc[shown])}
+        tables = [self._tidy(shown[k : k + 1], None, 0.95) for k in shown]
+        for header, band in (("0.95LCL", "conf_low"), ("0.95UCL", "conf_high")):
+            if tables and band in tables[0]:
+                columns[header] = counts(_half_way(t["time"].to_numpy(), t[band].to_numpy()) for t in tables)
+        return [self._title(), Grid(list(self._labels[shown]), columns, len(self) - len(shown))]
+
+    def _sizes(self, curves: Ints) -> dict[str, list[str]]:
+        table = self._table
+        if table is None:
+            return {}
+        spans = [table.span(stratum) if stratum >= 0 else slice(0) for stratum in self._strata[curves]]
+        events = np.array([table.events[span].sum() for span in spans])
+        censored = np.array([table.censored[span].sum() for span in spans])
+        return {"n": counts(events + censored), "events": counts(events)}
+
+    #: Whether the curves are the data's own, so that censoring times belong on them.
+    _is_observed = False
+
+    def _title(self) -> str:
+        raise NotImplementedError
+
+    def _group_labels(self) -> dict[int, str]:
+        """The strata that the curves are in."""
+        return dict(enumerate(self._labels))
+
+    @property
+    def _steps(self) -> Steps:
+        """The times at which the curves can fall."""
+        raise NotImplementedError
+
+    @property
+    def _table(self) -> LifeTable | None:
+        raise NotImplementedError
+
+    def _survival(self, curves: Ints, entries: Ints) -> Floats:
+        raise NotImplementedError
+
+    def _log_error(self, curves: Ints, entries: Ints) -> Floats | None:
+        """The standard error of log survival."""
+        raise NotImplementedError
+
+    def _first_below(self, survival: float) -> Ints:
+        """By curve: the first entry below `survival`, or -1."""
+        raise NotImplementedError
+
+    def _after(self, entries: Ints) -> Ints:
+        steps, strata = self._steps, self._strata
+        following = np.where(entries < 0, (steps.ends - steps.sizes)[strata], entries + 1)
+        return np.where((strata >= 0) & (following < steps.ends[strata]), following, -1)
+
+
+def _half_way(time: Floats, band: Floats) -> float:
+    reached = np.flatnonzero(band <= 0.5 + _FLAT)
+    return float(time[reached[0]]) if len(reached) else np.nan
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoxCurves(SurvivalCurves):
+    _model: Model
+    _predictor: Floats
+    _x: Floats | None
+    #: Each curve's row of `_x`, if that is not its own position.
+    _owner: Ints | None
+
+    def _title(self) -> str:
+        return f"Survival curves from a Cox model: {len(self):,}"
+
+    def _group_labels(self) -> dict[int, str]:
+        levels = self._model._strata_levels or ["all"]
+        return {k: levels[k] for k in pd.unique(self._strata).tolist() if k >= 0}
+
+    @property
+    def _steps(self) -> Steps:
+        return self._model._baseline
+
+    @property
+    def _table(self) -> LifeTable | None:
+        return self._model._life_table
+
+    def _hazard(self, curves: Ints, entries: Ints) -> Floats:
+        predictor = np.where(self._strata < 0, np.nan, self._predictor)
+        return self._model._baseline.cumulative(entries, predictor[curves])
+
+    def _survival(self, curves: Ints, entries: Ints) -> Floats:
+        return np.exp(-self._hazard(curves, entries))
+
+    def _log_error(self, curves: Ints, entries: Ints) -> Floats | None:
+        if self._x is None or self._model._hazard_means is None:
+            return None
+        error, rows = self._model._hazard_error(), curves if self._owner is None else self._owner[curves]
+        out = np.empty(len(curves))
+        size = 1 + 2**17 // (1 + self._x.shape[1])
+        for part in (slice(start, start + size) for start in range(0, len(curves), size)):
+            gap = self._x[rows[part]] - error.means[entries[part]]
+            with np.errstate(invalid="ignore"):
+                out[part] = error.variance[entries[part]] + np.einsum("ij,ij->i", gap @ error.covariance, gap)
+        with np.errstate(invalid="ignore"):
+            return self._hazard(curves, entries) * np.sqrt(out)
+
+    def _first_below(self, survival: float) -> Ints:
+        baseline = self._model._baseline
+        needed = np.log(-np.log(survival)) - (self._predictor - baseline.level)
+        return self._after(baseline.search(self._strata, needed, baseline.log_hazard))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KaplanMeierCurves(SurvivalCurves):
+    _counts: LifeTable
+    _log_variance: Floats
+    _heading: str
+    _is_observed = True
+
+    def _title(self) -> str:
+        return self._heading
+
+    @property
+    def _steps(self) -> Steps:
+        return self._counts
+
+    @property
+    def _table(self) -> LifeTable:
+        return self._counts
+
+    def _survival(self, curves: Ints, entries: Ints) -> Floats:
+        return np.append(self._counts.survival, 1.0)[entries]
+
+    def _log_error(self, curves: Ints, entries: Ints) -> Floats:
+        return np.sqrt(np.append(self._log_variance, 0.0)[entries])
+
+    def _first_below(self, survival: float) -> Ints:
+        needed = np.full(len(self), -survival)
+        return self._after(self._counts.search(self._strata, needed, -self._counts.survival))

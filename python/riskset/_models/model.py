@@ -1,0 +1,345 @@
+"""What every model can do, whether it is plain, penalised or loaded from a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.model_data import ModelData
+from .._display.report import Printable
+from .._errors import DataError, check_choice
+from .._formula.design import Design
+from .._types import Floats, Ints, PerRow, Tabular
+from .baseline import Baseline, LifeTable
+from .curves import CoxCurves, HazardError, SurvivalCurves
+from .rows import FittedRows, NewRows, Rows
+
+
+class _Default(str):
+    """Tells an argument that was left alone from the same one typed out."""
+
+
+_STRATA = _Default("strata")
+
+
+@dataclass(frozen=True)
+class Centre:
+    """R's reference row: means (weighted, but not for start-stop rows), or zero for a dummy."""
+
+    means: Floats
+    #: R weights the mean offset for curves, but not for predictions within strata.
+    offset: float
+    unweighted_offset: float
+
+
+class Model(Printable):
+    _design: Design
+    #: With zeros for aliased columns.
+    _beta: Floats
+    _is_penalised = False
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A {type(self).__name__} cannot be changed.")
+
+    @property
+    def coef(self) -> pd.Series:
+        """The coefficients, by R's names. An aliased one is NaN."""
+        return self._by_coefficient(self._beta, "coef")
+
+    @property
+    def terms(self) -> list[str]:
+        """The labels of the terms that have coefficients."""
+        return list(self._design.labels)
+
+    @property
+    def formula(self) -> str:
+        return str(self._design.formula)
+
+    def predict(
+        self,
+        newdata: Tabular = None,
+        *,
+        type: str = "lp",
+        reference: str = _STRATA,
+        se: bool = False,
+        strata: PerRow = None,
+        offset: PerRow = None,
+    ) -> Any:
+        """Predict for each row of `newdata`, or of the data that the model was fitted to.
+
+        Parameters
+        ----------
+        newdata : frame or matrix, optional
+            Only the columns that the prediction needs. A missing value gives NaN in that row.
+        type : {"lp", "risk", "terms", "expected", "survival"}
+            The linear predictor, its exponential, each term's share of it, the expected number of
+            events over the row's own follow-up, or the chance of none.
+        reference : {"strata", "sample", "zero"}
+            What is subtracted from x: the stratum's means, the overall means, or nothing. As in R,
+            terms default to "sample". A penalised fit is never centred.
+        se : bool
+            Return a frame with the columns ``fit`` and ``se``.
+        strata, offset : array-like, optional
+            For the new rows, if the model was given these as arrays.
+
+        Returns
+        -------
+        Series or DataFrame
+            With the index of the input.
+
+        Examples
+        --------
+        >>> fit = rs.coxph("Surv(ttr, relapse) ~ grp", rs.datasets.pharmaco_smoking())
+        >>> fit.predict({"grp": ["combination", "patchOnly"]}, type="risk").round(2).tolist()
+        [1.0, 1.83]
+        """
+        check_choice("type", type, ("lp", "risk", "terms", "expected", "survival"))
+        check_choice("reference", reference, ("strata", "sample", "zero"))
+        if se and self._is_penalised:
+            raise DataError("A penalised fit has no standard errors. See refit().")
+        rows = self._rows(newdata, strata=strata, offset=offset)
+        if self._is_penalised or (reference is _STRATA and type == "terms"):
+            reference = "zero" if self._is_penalised else "sample"
+        if type == "terms":
+            return self._predict_terms(rows, reference, se)
+        if type in ("lp", "risk"):
+            fit, error = self._predict_linear(rows, reference, se)
+        else:
+            fit, error = self._predict_expected(rows, se)
+        if type in ("risk", "survival"):
+            with np.errstate(over="ignore", invalid="ignore"):
+                fit = np.exp(fit if type == "risk" else -fit)
+                error = None if error is None else error * fit
+        if error is None:
+            return pd.Series(fit, rows.index, name=type, copy=False)
+        return pd.DataFrame({"fit": fit, "se": error}, rows.index)
+
+    def survfit(self, newdata: Tabular = None, *, strata: PerRow = None, offset: PerRow = None) -> SurvivalCurves:
+        """The survival curve of each row of `newdata`, or of R's reference row in each stratum.
+
+        If the model has strata and `newdata` does not, each row gets a curve in every stratum.
+
+        Examples
+        --------
+        >>> fit = rs.coxph("Surv(ttr, relapse) ~ grp", rs.datasets.pharmaco_smoking())
+        >>> fit.survfit({"grp": ["combination", "patchOnly"]}).median().tolist()
+        [77.0, 21.0]
+        """
+        levels = self._strata_levels
+        if newdata is None:
+            x, labels = self._centre.means[None, :], pd.Index(levels or ["all"])
+            predictor = x @ self._beta + self._centre.offset
+            codes: Ints = np.arange(len(labels))
+            owner: Ints | None = np.zeros(len(labels), int)
+        else:
+            rows = self._rows(newdata, strata=strata, offset=offset)
+            predictor, labels, owner = rows.predictor(self._beta), rows.index, None
+            x = None if self._is_penalised else rows.x()  # type: ignore[assignment]
+            if levels is None or rows.has_strata():
+                codes = rows.strata(levels)
+            else:
+                owner, codes = np.divmod(np.arange(len(labels) * len(levels)), len(levels))
+                labels = pd.MultiIndex.from_product([labels.to_flat_index(), levels], names=["row", "strata"])
+        if owner is not None:
+            predictor = predictor[owner]
+        return CoxCurves(labels, np.where(np.isnan(predictor), -1, codes), self, predictor, x, owner)
+
+    def basehaz(self, centered: bool = True) -> pd.DataFrame:
+        """The cumulative hazard of R's reference row, or with `centered=False` at x = 0.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``hazard``, ``time`` and, if the model has them, ``strata``.
+        """
+        steps, baseline = self._life_table or self._baseline, self._baseline
+        strata = np.repeat(np.arange(len(steps.ends)), steps.sizes)
+        predictor = self._centre.offset + (self._centre.means @ self._beta if centered else 0.0)
+        hazard = baseline.cumulative(baseline.search(strata, steps.time), np.asarray(predictor))
+        table = pd.DataFrame({"hazard": hazard, "time": steps.time})
+        if self._strata_levels is not None:
+            table["strata"] = pd.Categorical.from_codes(strata, pd.Index(self._strata_levels))
+        return table
+
+    def save(self, path: str | os.PathLike[str], *, bands: bool = False) -> None:
+        """Write what prediction needs to a JSON file, for `load`. No training row is written.
+
+        Parameters
+        ----------
+        bands : bool
+            Also write the risk-set means that the standard errors of curves need. Rows of the
+            training data can be worked out from those, so treat such a file as the data itself.
+        """
+        from .saving import save
+
+        save(self, path, bands)
+
+    def _by_coefficient(self, values: Floats, name: str) -> pd.Series:
+        return pd.Series(np.where(self._is_aliased, np.nan, values), self._names, name=name, copy=False)
+
+    @property
+    def _names(self) -> pd.Index:
+        return pd.Index(self._design.names, dtype=str)
+
+    def _rows(self, newdata: Tabular, **per_row: PerRow) -> Rows:
+        if newdata is None:
+            raise DataError("A loaded model holds no training rows, so it needs newdata.")
+        needed = None
+        if self._is_penalised:
+            needed = np.unique(np.repeat(np.arange(len(self._design.coded)), self._design.widths)[self._beta != 0]).tolist()
+        return NewRows(self._design, newdata, needed, **per_row)
+
+    def _uses_strata(self, reference: str) -> bool:
+        return reference == "strata" and self._strata_levels is not None
+
+    def _centred(self, rows: Rows, reference: str) -> Floats:
+        if not self._uses_strata(reference):
+            return rows.x() - (0.0 if reference == "zero" else self._centre.means)
+        codes = rows.strata(self._strata_levels)
+        return np.where(codes[:, None] < 0, np.nan, rows.x() - self._strata_means[codes])
+
+    def _predict_linear(self, rows: Rows, reference: str, se: bool) -> tuple[Floats, Floats | None]:
+        fit = rows.predictor(self._beta)
+        if self._uses_strata(reference):
+            centres = np.append(self._strata_predictors + self._centre.unweighted_offset, np.nan)
+            fit = fit - centres[rows.strata(self._strata_levels)]
+        elif reference != "zero":
+            fit = fit - self._centre.means @ self._beta
+        if not se:
+            return fit, None
+        return fit, np.where(np.isnan(fit), np.nan, _spread(self._centred(rows, reference), self._covariance))
+
+    def _predict_terms(self, rows: Rows, reference: str, se: bool) -> pd.DataFrame:
+        x, spans = self._centred(rows, reference), [slice(s.start, s.stop) for s in self._design.spans]
+
+        def frame(columns: list[Floats]) -> pd.DataFrame:
+            values = np.array(columns).reshape(len(spans), len(x)).T
+            return pd.DataFrame(values, rows.index, pd.Index(self.terms), copy=False)
+
+        fit = frame([x[:, span] @ self._beta[span] for span in spans])
+        if not se:
+            return fit
+        error = frame([_spread(x[:, span], self._covariance[span, span]) for span in spans])
+        return pd.concat({"fit": fit, "se": error}, axis=1)
+
+    def _predict_expected(self, rows: Rows, se: bool) -> tuple[Floats, Floats | None]:
+        y, codes, baseline = rows.response(), rows.strata(self._strata_levels), self._baseline
+        predictor = np.where((codes < 0) | np.isnan(y.stop), np.nan, rows.predictor(self._beta))
+        last = baseline.entry_at(codes, y.stop)
+        first = np.full(len(y), -1) if y.start is None else baseline.entry_at(codes, y.start)
+        after, before = baseline.cumulative(last, predictor), baseline.cumulative(first, predictor)
+        if not se:
+            return after - before, None
+        return after - before, self._hazard_error().between(rows.x(), (first, before), (last, after))
+
+    def _hazard_error(self) -> HazardError:
+        if self._hazard_means is None:
+            raise DataError("This standard error needs a model that was saved with bands=True.")
+        return HazardError(self._baseline.variance, self._hazard_means, self._covariance)
+
+    # What a subclass supplies.
+    _is_aliased: Any = False
+    _covariance: Floats
+    _centre: Centre
+    _baseline: Baseline
+    _hazard_means: Floats | None
+    _life_table: LifeTable | None
+    _strata_levels: Sequence[str] | None
+    _strata_means: Floats
+    _strata_predictors: Floats
+
+
+def _spread(x: Floats, covariance: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.sqrt(np.maximum(np.einsum("ij,ij->i", x @ covariance, x), 0)))
+
+
+class FittedModel(Model):
+    """A model that still has its data, and works out the rest when it is first needed."""
+
+    _data: ModelData
+    #: How the terms were chosen, so that `validate` can choose again.
+    _selection: Any = None
+
+    def __init__(self, data: ModelData, beta: Floats, **fields: Any) -> None:
+        vars(self).update(_data=data, _design=data.design, _beta=beta, **fields)
+
+    @property
+    def formula(self) -> str:
+        """The model as a formula that `coxph` accepts."""
+        return self._data.request.text or super().formula
+
+    @property
+    def n(self) -> int:
+        """The number of rows used."""
+        return self._data.sample.n
+
+    @property
+    def n_events(self) -> int:
+        return self._data.sample.n_events
+
+    @property
+    def dropped(self) -> pd.Index:
+        """The labels of the rows that were left out for missing values."""
+        sample = self._data.sample
+        return sample.subset_index[sample.is_incomplete]
+
+    @property
+    def _model(self) -> tuple[list[int], Floats]:
+        return self._data.columns, self._beta
+
+    def _rows(self, newdata: Tabular, **per_row: PerRow) -> Rows:
+        if newdata is not None:
+            return super()._rows(newdata, **per_row)
+        if any(value is not None for value in per_row.values()):
+            raise DataError("strata= and offset= describe new rows, so they need newdata.")
+        return FittedRows(self._data)
+
+    def _predict_expected(self, rows: Rows, se: bool) -> tuple[Floats, Floats | None]:
+        if not isinstance(rows, FittedRows):
+            return super()._predict_expected(rows, se)
+        # Under Efron's rule a tied event bears less than the full step of the baseline.
+        expected = self._data.sample.padded(self._data.engine.expected_events(self._model))
+        return expected, super()._predict_expected(rows, se)[1] if se else None
+
+    @cached_property
+    def _centre(self) -> Centre:
+        used = np.flatnonzero(self._beta) if self._is_penalised else np.arange(len(self._beta))
+        sample = self._data.sample
+        found, is_code = self._data.engine.summaries([self._data.columns[j] for j in used], sample.y.start is None)
+        means = np.zeros(len(self._beta))
+        means[used] = np.where(is_code, 0.0, found)
+        if sample.offset is None:
+            return Centre(means, 0.0, 0.0)
+        return Centre(means, float(np.average(sample.offset, weights=sample.weights)), float(sample.offset.mean()))
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        return Baseline(**self._data.engine.baseline(self._model))
+
+    @cached_property
+    def _hazard_means(self) -> Floats | None:
+        return None if self._is_penalised else self._data.engine.baseline_means(self._model)
+
+    @cached_property
+    def _life_table(self) -> LifeTable:
+        return LifeTable(**self._data.engine.life_table())
+
+    @cached_property
+    def _strata_levels(self) -> Sequence[str] | None:
+        strata = self._data.sample.strata
+        return None if strata is None else strata.levels
+
+    @cached_property
+    def _strata_means(self) -> Floats:
+        return self._data.engine.strata_means(self._data.columns)
+
+    @cached_property
+    def _strata_predictors(self) -> Floats:
+        return self._strata_means @ self._beta

@@ -1,0 +1,1 @@
+"""Elastic-net paths and their cross-validation."""

@@ -1,0 +1,307 @@
+"""`coxnet` and its result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.model_data import ModelData, Prepared, Request
+from .._display.report import Grid, Printable, Report, call_line, counts, fixed, numbers, rows_line
+from .._errors import ConvergenceWarning, DataError, check_choice, check_number, listing, warn
+from .._running import running
+from .._types import Floats, PerRow, Tabular
+from .fit import PenalizedFit
+from .settings import PathSettings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._core import PathResult
+
+_STOP_REASONS = {
+    "Completed": "completed: every lambda was solved",
+    "Saturated": "saturated: the model explains over 99% of the deviance",
+    "Flat": "flat: smaller lambdas no longer add to the deviance explained",
+    "MaxNonzero": "max_nonzero: the next lambda has more non-zero coefficients than that",
+    "NotConverged": "not converged: the next lambda could not be solved to tol",
+}
+#: Extra lambdas within one step of the grid, to tell which of its newcomers came first.
+_SUBSTEPS = 24
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoxPath(Printable):
+    """Penalised Cox models along a falling grid of lambdas, from `coxnet`.
+
+    Vectors are indexed by step, counting from zero.
+    """
+
+    _data: ModelData
+    _settings: PathSettings
+    _result: PathResult
+
+    @property
+    def alpha(self) -> float:
+        return self._settings.alpha
+
+    @property
+    def lambdas(self) -> pd.Series:
+        return _by_step(self._result["lambdas"], "lambda")
+
+    @property
+    def coefs(self) -> pd.DataFrame:
+        """Coefficients by lambdas, on the data's scale."""
+        values = np.array([self._coef(step) for step in range(len(self))]).T
+        return pd.DataFrame(values, pd.Index(self._data.design.names), pd.Index(self._result["lambdas"].copy(), name="lambda"), copy=False)
+
+    @property
+    def n_nonzero(self) -> pd.Series:
+        return _by_step([np.count_nonzero(values) for _, values in self._result["coefs"]], "n_nonzero")
+
+    @property
+    def dev_ratio(self) -> pd.Series:
+        """The share of the null deviance that is explained."""
+        return _by_step(self._result["dev_ratio"], "dev_ratio")
+
+    @property
+    def kkt(self) -> pd.Series:
+        """The largest violation of the optimality conditions, divided by lambda unless it is 0."""
+        return _by_step(self._result["kkt"], "kkt")
+
+    @property
+    def stop_reason(self) -> str:
+        """Why the path ends: "completed", "saturated", "flat", "max_nonzero" or "not converged", and a clause."""
+        return _STOP_REASONS[self._result["stop_reason"]]
+
+    def __len__(self) -> int:
+        return len(self._result["lambdas"])
+
+    def at(self, lam: float | None = None, *, budget: float | None = None) -> PenalizedFit:
+        """The model at any lambda, on or off the grid. It is solved, not interpolated.
+
+        Parameters
+        ----------
+        budget : float, optional
+            In place of `lam`: the sum of the coefficients' absolute values, on the data's scale.
+            A budget that the unpenalised fit does not use up gives that fit.
+
+        Examples
+        --------
+        >>> path = rs.coxnet("Surv(ttr, relapse) ~ grp + age + race", rs.datasets.pharmaco_smoking())
+        >>> path.at(0.15).selected
+        ['grppatchOnly', 'age']
+        """
+        if (lam is None) == (budget is None):
+            raise DataError("Give either lam or budget.")
+        if budget is not None:
+            return self._at_budget(check_number("budget", budget, 0))
+        return self._at(check_number("lam", lam, 0), self._settings.tol)
+
+    def entry_order(self) -> pd.DataFrame:
+        """The coefficients in the order in which they first leave zero.
+
+        Returns
+        -------
+        DataFrame
+            ``term``, and the ``step`` and ``lambda`` of the grid at which it is first non-zero.
+        """
+        first, lambdas = self._first_steps(), self._result["lambdas"]
+        entering = np.flatnonzero(first < len(self))
+        crowded = np.flatnonzero(np.bincount(first[entering], minlength=1)[1:] > 1)
+        finer = first
+        if len(crowded):
+            between = [np.linspace(lambdas[k], lambdas[k + 1], _SUBSTEPS, endpoint=False) for k in crowded]
+            settings = replace(self._settings, lambdas=np.unique(np.concatenate([lambdas, *between]))[::-1].tolist(), max_nonzero=len(first))
+            finer = CoxPath(self._data, settings, self._data.engine.path(settings))._first_steps()
+        order = entering[np.lexsort((finer[entering], first[entering]))]
+        names = self._data.design.names
+        return pd.DataFrame({"term": [names[j] for j in order], "step": first[order], "lambda": lambdas[first[order]]})
+
+    def tidy(self) -> pd.DataFrame:
+        """The non-zero coefficients in long form: term, step, estimate, lambda and dev_ratio."""
+        columns, values = (np.concatenate(parts) for parts in zip(*self._result["coefs"], strict=True))
+        step = np.repeat(np.arange(len(self)), [len(own) for own, _ in self._result["coefs"]])
+        order = np.lexsort((step, columns))
+        order = order[values[order] != 0]
+        step = step[order]
+        terms = pd.Index(self._data.design.names).take(columns[order])
+        extras = {"lambda": self._result["lambdas"][step], "dev_ratio": self._result["dev_ratio"][step]}
+        return pd.DataFrame({"term": terms, "step": step, "estimate": values[order], **extras})
+
+    def glance(self) -> pd.DataFrame:
+        sample = self._data.sample
+        row = {"n": sample.n, "n_events": sample.n_events, "alpha": self.alpha, "n_lambda": len(self)}
+        return pd.DataFrame([row | {"kkt": self.kkt.max(), "stop_reason": self.stop_reason}])
+
+    def plot(self, xvar: str = "lambda", label: bool | int = True, *, mark: float | None = None, ax: Axes | None = None) -> Axes:
+        """Draw each coefficient's path, with the number of non-zeros on top.
+
+        Parameters
+        ----------
+        xvar : {"lambda", "norm", "dev"}
+            Against log lambda, the L1 norm, or the share of deviance explained.
+        label : bool or int
+            Name the largest coefficients: 15 of them, this many, or none.
+        mark : float, optional
+            A lambda to mark, such as ``cv.lambda_min``. The path of a `CoxCV` marks that by default.
+        """
+        from .._display.path_plots import plot_path
+
+        check_choice("xvar", xvar, ("lambda", "norm", "dev"))
+        return plot_path(self, xvar, label, self._chosen if mark is None else check_number("mark", mark, 0), ax)
+
+    #: The lambda that cross-validation chose.
+    _chosen: float | None = None
+
+    def _coef(self, step: int) -> Floats:
+        coef = np.zeros(len(self._data.columns))
+        columns, values = self._result["coefs"][step]
+        coef[columns] = values
+        return coef
+
+    def _first_steps(self) -> Any:
+        first = np.full(len(self._data.columns), len(self))
+        for step, (columns, values) in reversed(list(enumerate(self._result["coefs"]))):
+            first[columns[values != 0]] = step
+        return first
+
+    def _at(self, lam: float, tol: float, **fields: Any) -> PenalizedFit:
+        path, lambdas = self, self._result["lambdas"]
+        step = max(int(np.count_nonzero(lambdas >= lam)) - 1, 0)
+        if lambdas[step] != lam or tol != self._settings.tol:
+            start = (self._coef(step), float(lambdas[step])) if lambdas[step] >= lam else None
+            settings = replace(self._settings, lambdas=[lam], start=start, tol=tol, max_nonzero=len(self._data.columns))
+            path, step = solve(self._data, settings), 0
+        result = path._result
+        dev_ratio, kkt = float(result["dev_ratio"][step]), float(result["kkt"][step])
+        return PenalizedFit(self._data, path._coef(step), lam=lam, alpha=self.alpha, dev_ratio=dev_ratio, kkt=kkt, _settings=self._settings, **fields)
+
+    def _at_budget(self, budget: float) -> PenalizedFit:
+        from scipy.optimize import brentq
+
+        tol, lambdas = min(self._settings.tol, 1e-8), self._result["lambdas"]
+
+        def excess(lam: float) -> float:
+            return float(np.abs(self._at(lam, tol)._beta).sum()) - budget
+
+        norms = np.array([np.abs(values).sum() for _, values in self._result["coefs"]])
+        near = float(lambdas[min(np.count_nonzero(norms <= budget), len(self) - 1)]) or 1e-6
+        if (gap := excess(near)) == 0:
+            return self._at(near, tol)
+        # Widen from the nearest point of the path until the budget is crossed.
+        factors = np.cumprod([1, 1.1, 1.2, *[1.5] * 12, *[4.0] * (20 if gap > 0 else 5)])
+        for inner, outer in pairwise(near * factors if gap > 0 else [*(near / factors), 0.0]):
+            if excess(outer) * gap <= 0:
+                return self._at(brentq(excess, inner, outer, xtol=1e-12 * near, rtol=1e-11), tol)
+        if gap < 0:
+            return self._at(0.0, tol)
+        raise DataError(f"No lambda brings the coefficients down to a budget of {budget:g}; the least is {excess(outer) + budget:.6g}.")
+
+    def _report(self) -> Report:
+        sample, data = self._data.sample, self._data
+        steps = np.unique(np.linspace(0, len(self) - 1, 12).round().astype(int))
+        columns = {
+            "Df": counts(self.n_nonzero.iloc[steps]),
+            "%Dev": fixed(100 * self._result["dev_ratio"][steps], 2),
+            "Lambda": numbers(self._result["lambdas"][steps]),
+        }
+        heading = f"alpha= {self.alpha:g}, {len(data.columns):,} coefficients, {len(self)} lambdas\n" + rows_line(sample.n, sample.n_events, sample.n_incomplete)
+        ending = f"The path ends, {self.stop_reason}.\nLargest KKT violation: {self.kkt.max():.2g} x lambda."
+        return [call_line("coxnet", data.request.text or str(data.design.formula)), heading, Grid(steps.tolist(), columns), ending]
+
+
+def _by_step(values: Any, name: str) -> pd.Series:
+    return pd.Series(np.array(values), name=name).rename_axis("step")
+
+
+def solve(data: ModelData, settings: PathSettings) -> CoxPath:
+    result = data.engine.path(settings)
+    path = CoxPath(data, settings, result)
+    if len(path) == 0:
+        raise DataError(f"No lambda could be returned ({path.stop_reason}). Try larger lambdas.")
+    if result["stop_reason"] == "NotConverged":
+        warn(f"The path stops after {len(path)} lambdas: the next could not be solved to tol.", ConvergenceWarning)
+    if diverging := result["diverging"]:
+        names = [data.design.names[j] for j in diverging]
+        warn(f"The coefficient of {listing(names)} has no penalty and may be infinite. Penalise or limit it.", ConvergenceWarning)
+    return path
+
+
+def coxnet(
+    formula: str | Tabular,
+    data: Tabular,
+    *,
+    alpha: float = 1.0,
+    lambdas: Any = None,
+    n_lambda: int = 100,
+    lambda_min_ratio: float | None = None,
+    standardize: bool = True,
+    penalty_factor: Any = None,
+    lower_limits: Any = None,
+    upper_limits: Any = None,
+    max_nonzero: int | None = None,
+    tol: float = 1e-4,
+    ties: str = "efron",
+    weights: PerRow = None,
+    strata: PerRow = None,
+    offset: PerRow = None,
+    subset: PerRow = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> CoxPath:
+    """Fit the lasso, ridge or elastic-net path of a Cox model, with glmnet's objective.
+
+    Parameters
+    ----------
+    formula, data, ties, weights, strata, offset, subset
+        As for `coxph`. A matrix may be SciPy sparse, and is never made dense.
+    alpha : float
+        1 is the lasso and 0 is ridge.
+    lambdas : array-like, optional
+        All are solved, from the largest down. By default, `n_lambda` values fall geometrically to
+        `lambda_min_ratio` of the first (0.01 with more columns than rows, otherwise 1e-4), and
+        the path ends early once the deviance explained stops growing.
+    standardize : bool
+        Penalise coefficients on the scale of unit variance. They are reported on the data's scale.
+    penalty_factor : array-like or dict, optional
+        By coefficient, or by term or coefficient name. 0 is no penalty and infinity excludes.
+    lower_limits, upper_limits : float, array-like or dict, optional
+        Bounds on the coefficients, which must include zero.
+    max_nonzero : int, optional
+        End the path before it has more non-zero coefficients than this.
+    tol : float
+        The largest violation of the optimality (KKT) conditions, divided by lambda.
+    n_jobs, progress
+        Threads (all cores by default), and whether to show a bar (by default, on long runs).
+
+    Returns
+    -------
+    CoxPath
+
+    Examples
+    --------
+    >>> path = rs.coxnet("Surv(ttr, relapse) ~ grp + age + race", rs.datasets.pharmaco_smoking())
+    >>> path.entry_order()["term"].head(2).tolist()
+    ['grppatchOnly', 'age']
+    """
+    request = Request.read(formula, data, ties, weights=weights, strata=strata, offset=offset, subset=subset)
+    with running(n_jobs, progress, "coxnet"):
+        loaded = Prepared.of(request).load()
+        settings = PathSettings.read(
+            loaded,
+            alpha=alpha,
+            lambdas=lambdas,
+            n_lambda=n_lambda,
+            lambda_min_ratio=lambda_min_ratio,
+            standardize=standardize,
+            penalty_factor=penalty_factor,
+            lower_limits=lower_limits,
+            upper_limits=upper_limits,
+            max_nonzero=max_nonzero,
+            tol=tol,
+        )
+        return solve(loaded, settings)

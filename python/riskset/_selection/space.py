@@ -1,0 +1,195 @@
+"""The models within a scope, all on the same rows and one design in the engine."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from .. import _core
+from .._data.model_data import ModelData, Prepared
+from .._errors import DataError, DataWarning, FormulaError, InferenceWarning, check_number, listing, warn
+from .._formula.design import CodedTerm, code_terms
+from .._formula.terms import Formula, Term, term_label
+from .._models.cox_fit import CoxFit
+
+#: A model: positions in `Space.terms`, in the model's order.
+Members: TypeAlias = tuple[int, ...]
+
+#: Candidates that share one information matrix, whose size is the square of their columns.
+_BATCH = 128
+
+
+@dataclass(frozen=True)
+class Fitted:
+    members: Members
+    columns: list[int]
+    coef: Any
+    loglik: float
+    rank: int
+
+    def criterion(self, k: float) -> float:
+        return -2 * self.loglik + k * self.rank
+
+
+def check_fit(fit: object, function: str) -> CoxFit:
+    if not isinstance(fit, CoxFit):
+        raise DataError(f"{function} needs a fit from coxph, not {type(fit).__name__}.")
+    return fit
+
+
+def warn_if_robust(fits: Sequence[CoxFit]) -> None:
+    if any(fit.robust for fit in fits):
+        warn(
+            "Likelihood-ratio tests and AIC assume independent rows and no sampling weights, so they "
+            "are not valid for a fit with a robust variance. Prefer the Wald tests of summary().",
+            InferenceWarning,
+        )
+
+
+def penalty_per_column(k: float | str, n_events: int) -> float:
+    if isinstance(k, str) and k in ("aic", "bic"):
+        return 2.0 if k == "aic" else math.log(n_events)
+    return check_number('k (or "bic")', k, 0)
+
+
+def scope_formula(fit: CoxFit, scope: Any) -> Formula:
+    """A scope given as a formula, a fit, or a list of term labels."""
+    if isinstance(scope, CoxFit):
+        return scope._design.formula
+    if isinstance(scope, list | tuple) and all(isinstance(label, str) for label in scope):
+        scope = "~ " + (" + ".join(scope) or "1")
+    if not isinstance(scope, str):
+        raise DataError(f"A scope is a formula, a fit, or a dict of 'lower' and 'upper', not {type(scope).__name__}.")
+    return fit._design.formula.update(scope)
+
+
+def read_scope(fit: CoxFit, scope: Any) -> tuple[Formula | None, Formula | None]:
+    """The lower and the upper formula. With no scope the fit itself is the upper."""
+    if scope is None:
+        return None, fit._design.formula
+    if not isinstance(scope, Mapping):
+        return None, scope_formula(fit, scope)
+    if strangers := [key for key in scope if key not in ("lower", "upper")]:
+        raise DataError(f"A scope has the keys 'lower' and 'upper', not {listing(strangers)}.")
+    lower, upper = (None if scope.get(key) is None else scope_formula(fit, scope[key]) for key in ("lower", "upper"))
+    return lower, upper
+
+
+class Space:
+    def __init__(self, fit: CoxFit, lower: Formula | None = None, upper: Formula | None = None) -> None:
+        own = fit._design.formula
+        if upper is not None and (extra := upper.specials.keys() - own.specials.keys()):
+            raise FormulaError(
+                f"The scope has {listing(sorted(extra))}, which the fit lacks. Strata, clusters and "
+                "offsets are never chosen; put them in the starting model."
+            )
+        present = {frozenset(term) for term in own.terms}
+        new = [term for term in (upper.predictors if upper else ()) if frozenset(term) not in present]
+        self.terms: list[Term] = [*own.predictors, *new]
+        self.start: Members = tuple(range(len(own.predictors)))
+        self._sets = [frozenset(term) for term in self.terms]
+        self._positions = {members: k for k, members in enumerate(self._sets)}
+        self.required = set(self.positions(lower.predictors if lower else (), self.start))
+        self.addable = self.positions(upper.predictors if upper else (), range(len(self.terms)))
+        self.margins = self._find_margins()
+
+        self.data = fit._data
+        variables = {**own.variables, **(upper.variables if upper else {})}
+        self._whole = Formula(own.response, variables, own.terms)
+        if new:
+            self._whole = self._whole.with_terms([*own.terms, *new])
+            self.data = Prepared.of(fit._data.request.with_formula(self._whole), fit._data.excluded()).load(keep_table=True)
+            if lost := fit.n - self.data.sample.n:
+                warn(
+                    f"{lost:,} of the {fit.n:,} rows have missing values in the scope. Every model is "
+                    f"compared on the other {self.data.sample.n:,}.",
+                    DataWarning,
+                )
+        self._pool = self.data
+        self._rank = {label: k for k, label in enumerate(self._whole.variables)}
+        self._columns: dict[Members, list[int]] = {}
+        self._moves: dict[Members, tuple[list[int], list[int]]] = {}
+
+    def positions(self, terms: Sequence[Term], among: Sequence[int]) -> list[int]:
+        allowed = set(among)
+        found = [self._positions.get(frozenset(term), -1) for term in terms]
+        if absent := [term_label(term) for term, k in zip(terms, found, strict=True) if k not in allowed]:
+            raise FormulaError(f"The scope has {listing(absent)}, which the model lacks.")
+        return found
+
+    def _find_margins(self) -> list[list[int]]:
+        """By term: the other terms that it contains."""
+        by_variable: dict[str, list[int]] = {}
+        for k, term in enumerate(self.terms):
+            by_variable.setdefault(term[0], []).append(k)
+        return [
+            [k for label in members for k in by_variable.get(label, ()) if self._sets[k] < members] if len(members) > 1 else []
+            for members in self._sets
+        ]
+
+    def moves(self, members: Members) -> tuple[list[int], list[int]]:
+        """The terms that marginality allows to be dropped, and to be added."""
+        if members not in self._moves:
+            inside, needed = set(members), {k for term in members for k in self.margins[term]}
+            drops = [k for k in members if k not in needed and k not in self.required]
+            adds = [k for k in self.addable if k not in inside and inside.issuperset(self.margins[k])]
+            self._moves[members] = drops, adds
+        return self._moves[members]
+
+    def label(self, term: int) -> str:
+        return term_label(self.terms[term])
+
+    def formula(self, members: Members) -> Formula:
+        return self._whole.with_predictors([self.terms[k] for k in members])
+
+    def _coded(self, members: Members) -> list[CodedTerm]:
+        """Each term's coding in this model, with its variables in the order of the whole scope."""
+        if all(len(self.terms[k]) == 1 for k in members):
+            return [(self.terms[k], ()) for k in members]
+
+        def in_order(labels: Term) -> Term:
+            return tuple(sorted(labels, key=self._rank.__getitem__))
+
+        coded = code_terms(self.formula(members), self.data.design.codings)
+        return [(in_order(term), in_order(full)) for term, full in coded]
+
+    def columns(self, members: Members) -> list[int]:
+        if members not in self._columns:
+            coded = self._coded(members)
+            if new := [term for term in coded if term not in self._pool.columns_by_term]:
+                # Without its margins a term is coded with other columns, which join the design.
+                old = self._pool
+                self._pool = Prepared.of(old.request, old.excluded(), [*old.design.coded, *new]).load(keep_table=True)
+                if old.columns != self._pool.columns[: len(old.columns)]:
+                    self._columns.clear()
+            by_term = self._pool.columns_by_term
+            self._columns[members] = [j for term in coded for j in by_term[term]]
+        return self._columns[members]
+
+    def fit(self, models: Sequence[Members], near: Fitted | None = None, copies: Any = None) -> list[Fitted]:
+        """Fit each model, starting from `near`. `copies` gives a bootstrap sample of the rows."""
+        for _ in range(2):
+            pool, columns = self._pool, [self.columns(members) for members in models]
+            start = ([], []) if near is None else (self.columns(near.members), near.coef)
+            if pool is self._pool:
+                break
+        engine = self.engine(copies)
+        fits = [fit for at in range(0, len(models), _BATCH) for fit in engine.candidates(start, columns[at : at + _BATCH])]
+        return [
+            Fitted(members, own, coef, loglik, rank)
+            for members, own, (loglik, rank, coef) in zip(models, columns, fits, strict=True)
+        ]
+
+    def engine(self, copies: Any = None) -> _core.Data:
+        return self._pool.engine if copies is None else self._pool.engine.resampled(copies)
+
+    def data_of(self, members: Members) -> ModelData:
+        return self.data.on_same_rows(self.formula(members))
+
+    def without(self, members: Members, term: int) -> Members:
+        return tuple(k for k in members if k != term)
+
+    def with_term(self, members: Members, term: int) -> Members:
+        return tuple(sorted((*members, term), key=lambda k: len(self.terms[k])))

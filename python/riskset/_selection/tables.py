@@ -1,0 +1,181 @@
+"""`anova`, `compare`, `drop1` and `add1`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._distributions import chi_square_p
+from .._errors import DataError, FormulaError
+from .._metrics.concordance import concordance
+from .._models.cox_fit import CoxFit
+from .._types import Floats
+from .space import Fitted, Members, Space, check_fit, penalty_per_column, read_scope, scope_formula, warn_if_robust
+
+
+def anova(*fits: CoxFit) -> pd.DataFrame:
+    """Likelihood-ratio tests: of one fit's terms in turn, or between nested fits.
+
+    Returns
+    -------
+    DataFrame
+        ``loglik``, and the ``chisq``, ``df`` and ``p`` of each row against the row above.
+
+    Examples
+    --------
+    >>> small = rs.coxph("Surv(ttr, relapse) ~ ageGroup4", rs.datasets.pharmaco_smoking())
+    >>> rs.anova(small, small.update("~ . + employment")).round(3)
+                               loglik  chisq   df      p
+    ~ ageGroup4              -380.043    NaN  NaN    NaN
+    ~ ageGroup4 + employment -377.760  4.567  2.0  0.102
+    """
+    _check_comparable(fits, "anova")
+    if len(fits) == 1:
+        space = Space(fits[0])
+        models = space.fit([space.start[:size] for size in range(len(space.start))])
+        logliks = [*(model.loglik for model in models), fits[0].loglik]
+        ranks, labels = [*(model.rank for model in models), fits[0].df], ["NULL", *fits[0].terms]
+    else:
+        for pair in pairwise(fits):
+            small, large = sorted(pair, key=lambda fit: fit.df)
+            if not _is_nested(small, large):
+                raise DataError(
+                    f"{_label(small)} and {_label(large)} are not nested, so there is no "
+                    "likelihood-ratio test between them. Use compare() for AIC and BIC."
+                )
+        logliks, ranks, labels = [fit.loglik for fit in fits], [fit.df for fit in fits], [_label(fit) for fit in fits]
+    warn_if_robust(fits)
+    chisq, df = np.abs(2 * np.diff(logliks, prepend=np.nan)), np.abs(np.diff(ranks, prepend=np.nan))
+    return pd.DataFrame({"loglik": logliks, "chisq": chisq, "df": df, "p": chi_square_p(chisq, df)}, pd.Index(labels))
+
+
+def compare(*fits: CoxFit, **named_fits: CoxFit) -> pd.DataFrame:
+    """Information criteria of fits to the same rows, which need not be nested.
+
+    Returns
+    -------
+    DataFrame
+        ``df``, ``loglik``, ``aic``, ``bic``, ``delta_aic`` and ``concordance``, in the order given.
+
+    Examples
+    --------
+    >>> fit = rs.coxph("Surv(ttr, relapse) ~ ageGroup4", rs.datasets.pharmaco_smoking())
+    >>> rs.compare(age=fit, work=fit.update("~ employment"))["aic"].round(2).to_dict()
+    {'age': 766.09, 'work': 774.25}
+    """
+    every = [*fits, *named_fits.values()]
+    _check_comparable(every, "compare")
+    warn_if_robust(every)
+    columns = {name: [getattr(fit, name) for fit in every] for name in ("df", "loglik", "aic", "bic")}
+    table = pd.DataFrame(columns, pd.Index([*map(_label, fits), *named_fits]))
+    table["delta_aic"] = table["aic"] - table["aic"].min()
+    table["concordance"] = [concordance(fit).estimate for fit in every]
+    return table
+
+
+def drop1(fit: CoxFit, scope: Any = None, *, k: float | str = 2) -> pd.DataFrame:
+    """The effect of leaving out each term, on the fit's own rows.
+
+    Parameters
+    ----------
+    scope : formula, fit or list of terms, optional
+        The terms to try. By default, those that are not part of an interaction.
+    k : float or "bic"
+        The penalty for each coefficient.
+
+    Returns
+    -------
+    DataFrame
+        ``df``, ``aic``, ``chisq`` and ``p`` by term, after the row ``<none>``.
+
+    Examples
+    --------
+    >>> fit = rs.coxph("Surv(ttr, relapse) ~ grp + age", rs.datasets.pharmaco_smoking())
+    >>> rs.drop1(fit)["aic"].round(1).to_dict()
+    {'<none>': 762.5, 'grp': 767.2, 'age': 766.3}
+    """
+    check_fit(fit, "drop1")
+    space = Space(fit, read_scope(fit, scope)[0] if isinstance(scope, dict) else None)
+    terms = space.moves(space.start)[0]
+    if scope is not None and not isinstance(scope, dict):
+        terms = space.positions(scope_formula(fit, scope).predictors, space.start)
+    return _single_terms(fit, space, terms, [space.without(space.start, term) for term in terms], k)
+
+
+def add1(fit: CoxFit, scope: Any, *, k: float | str = 2) -> pd.DataFrame:
+    """The effect of adding each term of `scope` whose margins the fit already has.
+
+    All models use the rows that are complete for the whole scope. The table is as for `drop1`.
+
+    Examples
+    --------
+    >>> fit = rs.coxph("Surv(ttr, relapse) ~ grp", rs.datasets.pharmaco_smoking())
+    >>> rs.add1(fit, "~ . + age + race")["df"].to_dict()
+    {'<none>': nan, 'age': 1.0, 'race': 3.0}
+    """
+    space = Space(check_fit(fit, "add1"), None, read_scope(fit, scope)[1])
+    terms = space.moves(space.start)[1]
+    if not terms:
+        raise FormulaError("The scope has no term that the model lacks.")
+    return _single_terms(fit, space, terms, [space.with_term(space.start, term) for term in terms], k)
+
+
+def _single_terms(fit: CoxFit, space: Space, terms: list[int], models: list[Members], k: float | str) -> pd.DataFrame:
+    penalty = penalty_per_column(k, space.data.sample.n_events)
+    warn_if_robust([fit])
+    (current,) = space.fit([space.start])
+    others: list[Fitted] = space.fit(models, current)
+    df = np.array([np.nan, *(abs(other.rank - current.rank) for other in others)])
+    chisq = np.array([np.nan, *(2 * abs(other.loglik - current.loglik) for other in others)])
+    aic = [model.criterion(penalty) for model in [current, *others]]
+    labels = pd.Index(["<none>", *map(space.label, terms)])
+    return pd.DataFrame({"df": df, "aic": aic, "chisq": chisq, "p": chi_square_p(chisq, df)}, labels)
+
+
+def _label(fit: CoxFit) -> str:
+    formula = fit._design.formula
+    return str(type(formula)(None, formula.variables, formula.terms))
+
+
+def _check_comparable(fits: Sequence[CoxFit], function: str) -> None:
+    if not fits:
+        raise DataError(f"{function} needs at least one fit.")
+    first = check_fit(fits[0], function)
+    for fit in fits[1:]:
+        a, b = first._data.sample, check_fit(fit, function)._data.sample
+        is_same_table = a.labels.equals(b.labels)
+        if a.n != b.n or (is_same_table and not a.index.equals(b.index)) or a.y != b.y:
+            raise DataError(
+                f"{_label(first)} and {_label(fit)} were fitted to different rows ({a.n:,} and {b.n:,}) "
+                "or responses, so their likelihoods cannot be compared. Fit both to the rows that are complete for both."
+            )
+        weights = [np.ones(s.n) if s.weights is None else s.weights for s in (a, b)]
+        strata = [np.zeros(s.n, int) if s.strata is None else pd.factorize(s.strata.codes)[0] for s in (a, b)]
+        for what, (one, other) in {"weights": weights, "strata": strata, "tie rules": ([first.ties], [fit.ties])}.items():
+            if not np.array_equal(one, other):
+                raise DataError(f"{_label(first)} and {_label(fit)} have different {what}, so their likelihoods cannot be compared.")
+
+
+def _is_nested(small: CoxFit, large: CoxFit) -> bool:
+    """Whether the large model can give any linear predictor that the small one can."""
+    kept, x = ~small._is_aliased, small._data.values()
+    spread = np.where(kept, np.ptp(x, axis=0), 1.0)
+    # A mixture with irrational weights lies in the span only if each of its columns does.
+    target = (x - x[0]) @ (kept * np.sqrt(np.arange(len(kept)) + np.pi) / spread)
+    offsets = [0.0 if fit._data.sample.offset is None else fit._data.sample.offset for fit in (small, large)]
+    target = _within_strata((target + offsets[0] - offsets[1])[:, None], large)[:, 0]
+    basis = _within_strata(large._data.values()[:, ~large._is_aliased], large)
+    basis /= np.linalg.norm(basis, axis=0)
+    left = target - basis @ np.linalg.lstsq(basis, target, rcond=None)[0]
+    return bool(np.linalg.norm(left) <= 1e-7 * np.linalg.norm(target))
+
+
+def _within_strata(values: Floats, fit: CoxFit) -> Floats:
+    strata = fit._data.sample.strata
+    if strata is None:
+        return np.asarray(values - values.mean(axis=0))
+    return np.asarray(values - pd.DataFrame(values).groupby(strata.codes).transform("mean").to_numpy())
