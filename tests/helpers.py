@@ -1,0 +1,79 @@
+"""Independent checks, written from the definitions and sharing nothing with the engine."""
+
+import warnings
+from contextlib import contextmanager
+
+import numpy as np
+
+import riskset as rs
+
+
+def assert_close(found, expected, tol=1e-6):
+    expected = np.array(expected, float)
+    found = np.asarray(found, float)
+    assert found.shape == expected.shape
+    np.testing.assert_allclose(found, expected, rtol=tol, atol=tol)
+
+
+def assert_digest(found, digest, tol=1e-6):
+    """Compare with R's sample of rows and its mean squares."""
+    found = np.asarray(found, float).reshape(len(found), -1)
+    assert len(found) == digest["n"]
+    assert_close(found[digest["rows"]], digest["values"], tol)
+    assert_close(np.mean(np.ma.masked_invalid(found) ** 2, axis=0).filled(np.nan), digest["squares"], tol)
+
+
+@contextmanager
+def quiet():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rs.RisksetWarning)
+        yield
+
+
+def naive_likelihood(eta, y, ties="efron", weights=None, strata=None):
+    """The log partial likelihood and its gradient in eta, one risk set at a time."""
+    n = len(eta)
+    weights = np.ones(n) if weights is None else np.asarray(weights, float)
+    strata = np.zeros(n) if strata is None else np.asarray(strata)
+    start = np.full(n, -np.inf) if y.start is None else y.start
+    counted = y.event & (weights > 0)
+    loglik, gradient = float(weights[counted] @ eta[counted]), weights * counted
+    for stratum, time in sorted(set(zip(strata[counted], y.stop[counted], strict=True))):
+        at_risk = (strata == stratum) & (start < time) & (y.stop >= time) & (weights > 0)
+        dying = at_risk & counted & (y.stop == time)
+        shift = eta[at_risk].max()
+        risk = weights * np.exp(np.where(at_risk, eta - shift, -np.inf))
+        for step in range(dying.sum()):
+            share = risk * (1 - dying * (step / dying.sum() if ties == "efron" else 0))
+            loglik -= weights[dying].mean() * (np.log(share.sum()) + shift)
+            gradient = gradient - weights[dying].mean() * share / share.sum()
+    return loglik, gradient
+
+
+def kkt_violation(
+    x, y, coef, lam, *, alpha=1.0, ties="efron", weights=None, strata=None, offset=0.0,
+    standardize=True, penalty_factor=None, lower_limits=-np.inf, upper_limits=np.inf,
+):
+    """The largest violation of the optimality conditions of glmnet's objective, over lambda."""
+    coef, w = np.asarray(coef), np.ones(len(x)) if weights is None else np.asarray(weights, float)
+    assert np.all((lower_limits <= coef) & (coef <= upper_limits))
+    centred = x - np.average(x, axis=0, weights=w)
+    varies = np.ptp(x[w > 0], axis=0) > 0
+    sd = np.sqrt(np.average(centred**2, axis=0, weights=w))
+    scale = np.where(varies & standardize, sd, 1.0)
+    factor = np.ones(x.shape[1]) if penalty_factor is None else np.array(penalty_factor, float)
+    allowed = varies & np.isfinite(factor)
+    assert not coef[~allowed].any()
+    factor[np.isinf(factor)] = 1
+    factor /= factor.mean()
+    residual = naive_likelihood(centred @ coef + offset, y, ties, w, strata)[1]
+    smooth = -(residual @ centred) / w.sum() / scale + lam * (1 - alpha) * factor * coef * scale
+    kink = lam * alpha * factor
+    gain_up = np.where(coef < upper_limits, -(smooth + np.where(coef >= 0, kink, -kink)), 0)
+    gain_down = np.where(coef > lower_limits, smooth + np.where(coef > 0, kink, -kink), 0)
+    return np.maximum(gain_up, gain_down)[allowed].max(initial=0) / lam
+
+
+def worst_violation(path, x, y, **options):
+    coefs = path.coefs
+    return max(kkt_violation(x, y, coefs.iloc[:, k], lam, **options) for k, lam in enumerate(path.lambdas))

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+import riskset as rs
+from datasets import load
+from helpers import assert_close, quiet
+from reference import stored
+
+
+def arguments(case):
+    options = {key: value for key, value in case.items() if key not in ("data", "formula", "n_folds")}
+    if "penalty_factor" in options:
+        options["penalty_factor"] = np.array(options["penalty_factor"], float)
+    return options
+
+
+@pytest.mark.parametrize(("case", "answer"), stored("path"))
+def test_default_path_is_glmnets(case, answer):
+    path = rs.coxnet(case["formula"], load(case["data"]), **arguments(case))
+    steps = answer["steps"]
+    assert len(path.lambdas) == answer["n_lambda"]
+    assert_close(path.lambdas[[0, *steps]], [answer["first"], *answer["lambdas"]])
+    assert_close(path.coefs.iloc[:, steps], answer["coefs"], 1e-3)
+    assert_close(path.dev_ratio[steps], answer["dev_ratio"], 1e-4)
+    tight = rs.coxnet(case["formula"], load(case["data"]), **arguments(case), tol=1e-9)
+    assert_close(tight.coefs.iloc[:, steps], answer["coefs"], 1e-5)
+
+
+@pytest.mark.parametrize(("case", "answer"), stored("cv"))
+def test_cross_validation_is_glmnets(case, answer):
+    frame = load(case["data"])
+    with quiet():
+        cv = rs.cv_coxnet(case["formula"], frame, folds=np.arange(len(frame)) % case["n_folds"], **arguments(case))
+    assert_close(cv.mean, answer["mean"], 1e-4)
+    assert_close(cv.se, answer["se"], 1e-4)
+    assert_close([cv.lambda_min, cv.lambda_1se], [answer["lambda_min"], answer["lambda_1se"]], 1e-9)
+    coef = cv.at("min").coef.to_numpy()
+    assert np.flatnonzero(coef).tolist() == answer["selected"]
+    assert_close(coef[coef != 0], answer["coef"], 1e-3)
