@@ -24,7 +24,9 @@ def follow_up(rng, x, *, signal=1.0, days=True, event_share=0.6):
     """Exponential times from 10 to 30 true effects of size 0.1 to 0.5."""
     n, p = x.shape
     beta, k = np.zeros(p), min(p, rng.integers(10, 31))
-    beta[rng.choice(p, k, replace=False)] = signal * rng.uniform(0.1, 0.5, k) * rng.choice([-1, 1], k)
+    beta[rng.choice(p, k, replace=False)] = (
+        signal * rng.uniform(0.1, 0.5, k) * rng.choice([-1, 1], k)
+    )
     eta = x @ beta
     failure, censoring = 365 * rng.exponential(np.exp(eta.mean() - eta)), rng.exponential(size=n)
     censoring *= np.quantile(failure / censoring, event_share)
@@ -54,14 +56,22 @@ def intervals(seed, n, p, rho=0.3, pieces=10):
     length = np.repeat(whole.time, pieces)
     x = np.repeat(whole.x, pieces, axis=0) + 0.3 * rng.normal(size=(len(step), p))
     extra = {"start": step * length, "subject": np.repeat(np.arange(n // pieces), pieces)}
-    return Cohort(x, (step + 1) * length, np.repeat(whole.event, pieces) * (step == pieces - 1), extra)
+    return Cohort(
+        x, (step + 1) * length, np.repeat(whole.event, pieces) * (step == pieces - 1), extra
+    )
 
 
 def sparse_cohort(seed, n, p, density):
     from scipy import sparse
 
     rng = np.random.default_rng(seed)
-    x = sparse.random_array((n, p), density=density, format="csc", rng=rng, data_sampler=lambda size: rng.normal(size=size))
+    x = sparse.random_array(
+        (n, p),
+        density=density,
+        format="csc",
+        rng=rng,
+        data_sampler=lambda size: rng.normal(size=size),
+    )
     return follow_up(rng, x)
 
 

@@ -20,7 +20,9 @@ def assert_digest(found, digest, tol=1e-6):
     found = np.asarray(found, float).reshape(len(found), -1)
     assert len(found) == digest["n"]
     assert_close(found[digest["rows"]], digest["values"], tol)
-    assert_close(np.mean(np.ma.masked_invalid(found) ** 2, axis=0).filled(np.nan), digest["squares"], tol)
+    assert_close(
+        np.mean(np.ma.masked_invalid(found) ** 2, axis=0).filled(np.nan), digest["squares"], tol
+    )
 
 
 @contextmanager
@@ -51,8 +53,20 @@ def naive_likelihood(eta, y, ties="efron", weights=None, strata=None):
 
 
 def kkt_violation(
-    x, y, coef, lam, *, alpha=1.0, ties="efron", weights=None, strata=None, offset=0.0,
-    standardize=True, penalty_factor=None, lower_limits=-np.inf, upper_limits=np.inf,
+    x,
+    y,
+    coef,
+    lam,
+    *,
+    alpha=1.0,
+    ties="efron",
+    weights=None,
+    strata=None,
+    offset=0.0,
+    standardize=True,
+    penalty_factor=None,
+    lower_limits=-np.inf,
+    upper_limits=np.inf,
 ):
     """The largest violation of the optimality conditions of glmnet's objective, over lambda."""
     coef, w = np.asarray(coef), np.ones(len(x)) if weights is None else np.asarray(weights, float)
@@ -76,4 +90,6 @@ def kkt_violation(
 
 def worst_violation(path, x, y, **options):
     coefs = path.coefs
-    return max(kkt_violation(x, y, coefs.iloc[:, k], lam, **options) for k, lam in enumerate(path.lambdas))
+    return max(
+        kkt_violation(x, y, coefs.iloc[:, k], lam, **options) for k, lam in enumerate(path.lambdas)
+    )

@@ -33,7 +33,9 @@ def quadratic_form(vector: Floats, variance: Floats) -> tuple[float, int]:
     """`v' V^- v` and the rank of `V`, whatever the units of its columns."""
     scale = np.sqrt(np.abs(np.diag(variance)))
     kept = np.flatnonzero(np.isfinite(scale) & (scale > 0))
-    values, vectors = np.linalg.eigh(variance[np.ix_(kept, kept)] / np.outer(scale[kept], scale[kept]))
+    values, vectors = np.linalg.eigh(
+        variance[np.ix_(kept, kept)] / np.outer(scale[kept], scale[kept])
+    )
     positive = values > 1e-11
     rotated = (vector[kept] / scale[kept]) @ vectors[:, positive]
     return float(np.sum(rotated**2 / values[positive])), int(positive.sum())

@@ -7,7 +7,9 @@ import math
 import numbers
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from types import FrameType
 
@@ -48,8 +50,25 @@ for _public in (FormulaError, DataError, RisksetWarning, *RisksetWarning.__subcl
     _public.__module__ = "riskset"
 
 
+_COLLECTED: ContextVar[list[RisksetWarning] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[RisksetWarning]]:
+    """Gather this thread's warnings in a list. `catch_warnings` is not safe across threads."""
+    collected: list[RisksetWarning] = []
+    token = _COLLECTED.set(collected)
+    try:
+        yield collected
+    finally:
+        _COLLECTED.reset(token)
+
+
 def warn(message: str, category: type[RisksetWarning]) -> None:
     """Warn at the first line outside this package."""
+    if (collected := _COLLECTED.get()) is not None:
+        collected.append(category(message))
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     inside = ("riskset", "functools", "contextlib")
@@ -81,7 +100,12 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 
 def check_number(
-    name: str, value: object, low: float = -math.inf, high: float = math.inf, *, strict: bool = False
+    name: str,
+    value: object,
+    low: float = -math.inf,
+    high: float = math.inf,
+    *,
+    strict: bool = False,
 ) -> float:
     """Return a finite number between the bounds, which are excluded if `strict`."""
     if isinstance(value, numbers.Real) and math.isfinite(value):

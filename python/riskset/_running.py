@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import sys
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from . import _core
 from ._errors import check_count
 
 _QUIET_SECONDS = 1.0
+_STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
 class ProgressBar:
@@ -25,6 +28,8 @@ class ProgressBar:
         self._bar: Any = None
 
     def __call__(self, done: int, total: int) -> None:
+        # The engine calls this every 50 ms, so it is also where a worker thread learns to stop.
+        check_cancelled()
         if not self._wanted or total == 0 or time.monotonic() < self._due:
             return
         if self._bar is None:
@@ -38,6 +43,28 @@ class ProgressBar:
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+def check_cancelled() -> None:
+    stop = _STOP.get()
+    if stop is not None and stop.is_set():
+        raise KeyboardInterrupt
+
+
+@contextmanager
+def cancellable(function: Callable[..., Any]) -> Iterator[Callable[..., Any]]:
+    """Wrap a function for worker threads, which get no signals. Leaving the block stops them."""
+    stop = threading.Event()
+
+    def wrapped(*arguments: Any) -> Any:
+        _STOP.set(stop)
+        check_cancelled()
+        return function(*arguments)
+
+    try:
+        yield wrapped
+    finally:
+        stop.set()
 
 
 def _is_watched() -> bool:

@@ -15,8 +15,16 @@ def test_concordance(case, answer):
     fit = rs.coxph(case["formula"], frame, weights=case["weights"], init=[1], max_iter=0)
     options = {"method": case["method"], "tau": case["tau"]}
     cluster = re.search(r"cluster\((\w+)\)", case["formula"])
-    as_new = rs.concordance(fit, frame, weights=case["weights"], cluster=cluster and cluster[1], **options)
+    as_new = rs.concordance(
+        fit, frame, weights=case["weights"], cluster=cluster and cluster[1], **options
+    )
     for found in (rs.concordance(fit, **options), as_new):
         assert_close([found.estimate, found.se], [answer["estimate"], answer["se"]], 1e-9)
-        counts = [found.concordant, found.discordant, found.tied_risk, found.tied_time, found.tied_both]
+        counts = [
+            found.concordant,
+            found.discordant,
+            found.tied_risk,
+            found.tied_time,
+            found.tied_both,
+        ]
         assert_close(counts, answer["counts"], 1e-9)

@@ -14,7 +14,12 @@ def test_fit_and_all_that_follows_from_it(case, answer):
 
 @pytest.mark.parametrize(("case", "answer"), stored("km"))
 def test_kaplan_meier(case, answer):
-    curves = rs.survfit(case["formula"], load(case["data"]), weights=case.get("weights"), cluster=case.get("cluster"))
+    curves = rs.survfit(
+        case["formula"],
+        load(case["data"]),
+        weights=case.get("weights"),
+        cluster=case.get("cluster"),
+    )
     assert_digest(curves.tidy()[CURVE_COLUMNS], answer["curve"])
     assert_close(curves.median(), answer["median"])
 

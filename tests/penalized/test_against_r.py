@@ -8,7 +8,9 @@ from reference import stored
 
 
 def arguments(case):
-    options = {key: value for key, value in case.items() if key not in ("data", "formula", "n_folds")}
+    options = {
+        key: value for key, value in case.items() if key not in ("data", "formula", "n_folds")
+    }
     if "penalty_factor" in options:
         options["penalty_factor"] = np.array(options["penalty_factor"], float)
     return options
@@ -30,7 +32,9 @@ def test_default_path_is_glmnets(case, answer):
 def test_cross_validation_is_glmnets(case, answer):
     frame = load(case["data"])
     with quiet():
-        cv = rs.cv_coxnet(case["formula"], frame, folds=np.arange(len(frame)) % case["n_folds"], **arguments(case))
+        cv = rs.cv_coxnet(
+            case["formula"], frame, folds=np.arange(len(frame)) % case["n_folds"], **arguments(case)
+        )
     assert_close(cv.mean, answer["mean"], 1e-4)
     assert_close(cv.se, answer["se"], 1e-4)
     assert_close([cv.lambda_min, cv.lambda_1se], [answer["lambda_min"], answer["lambda_1se"]], 1e-9)

@@ -13,4 +13,7 @@ def stored(kind):
     lines = (FOLDER / f"{kind}.jsonl").read_text(encoding="utf-8").splitlines()[1:]
     pairs = [json.loads(line) for line in lines]
     assert pairs
-    return [pytest.param(case, answer, id=f"{k}-{case['data']}") for k, (case, answer) in enumerate(pairs)]
+    return [
+        pytest.param(case, answer, id=f"{k}-{case['data']}")
+        for k, (case, answer) in enumerate(pairs)
+    ]

@@ -1,6 +1,5 @@
 """What agreeing with one of R's answers means."""
 
-import numpy as np
 import pytest
 
 import riskset as rs
@@ -12,7 +11,12 @@ CURVE_COLUMNS = ["time", "n_risk", "n_event", "n_censor", "estimate", "conf_low"
 
 def fit_case(case):
     with quiet():
-        return rs.coxph(case["formula"], load(case["data"]), ties=case.get("ties", "efron"), weights=case.get("weights"))
+        return rs.coxph(
+            case["formula"],
+            load(case["data"]),
+            ties=case.get("ties", "efron"),
+            weights=case.get("weights"),
+        )
 
 
 def check_formula(case, answer):
@@ -26,7 +30,11 @@ def check_formula(case, answer):
     if is_allowed:
         assert fit.df == 2
         return
-    assert (fit.n, fit.n_events, list(fit.coef.index)) == (answer["n"], answer["n_events"], answer["names"])
+    assert (fit.n, fit.n_events, list(fit.coef.index)) == (
+        answer["n"],
+        answer["n_events"],
+        answer["names"],
+    )
     assert_close(fit.loglik, answer["loglik"], 1e-8)
     # An infinite coefficient is wherever the iterations stopped.
     if not fit.diverging:
@@ -68,9 +76,9 @@ def _check_predictions(fit, new, answer):
     assert_digest(linear["fit"], answer["lp"])
     assert_digest(linear["se"], answer["lp_se"])
     assert_digest(fit.predict(new, type="terms", se=True).dropna(), answer["terms"])
-    # R is wrong for new rows with an offset, and in the error for start-stop rows. Those are
+    # R is wrong for new rows with an offset or an alias, and in the error for start-stop rows. Those are
     # checked in test_closed_forms.py.
-    if new is None or "offset" not in fit.formula:
+    if new is None or not ("offset" in fit.formula or fit.aliased):
         expected = fit.predict(new, type="expected", se=True).dropna()
         assert_digest(expected["fit"], answer["expected"])
         if fit.y.start is None:

@@ -12,9 +12,31 @@ def random_formula(seed):
     rng = random.Random(seed)
     numbers = ["x", "z", "w", "age", "xna", "`my var`", "log(w)", "I(x^2)", "scale(z)", "sqrt(age)"]
     numbers += ["pmax(z, 0)", "round(x, 1)", "I(age%/%7-x)", "ifelse(ana=='a1',x,-z)", "poly(z,2)"]
-    numbers += ["ns(w, 2)", "ns(k, df=3)", "bs(x, degree=2)", "as.numeric(factor(b))", "I(z-median(z))"]
-    factors = ["a", "b", "g", "h", "flag", "trt", "ana", "factor(sex)", "ordered(b)", "I(xna>2|flag)"]
-    factors += ["cut(x, quantile(x, 0:2/2), include.lowest=T)", "interaction(g,h)", "(z>=1)", "cut(age,2)"]
+    numbers += [
+        "ns(w, 2)",
+        "ns(k, df=3)",
+        "bs(x, degree=2)",
+        "as.numeric(factor(b))",
+        "I(z-median(z))",
+    ]
+    factors = [
+        "a",
+        "b",
+        "g",
+        "h",
+        "flag",
+        "trt",
+        "ana",
+        "factor(sex)",
+        "ordered(b)",
+        "I(xna>2|flag)",
+    ]
+    factors += [
+        "cut(x, quantile(x, 0:2/2), include.lowest=T)",
+        "interaction(g,h)",
+        "(z>=1)",
+        "cut(age,2)",
+    ]
     pool = rng.sample(numbers, 3) + rng.sample(factors, 3)
 
     def terms(depth):
@@ -45,32 +67,63 @@ def random_cox(seed):
 
 def _formula():
     written = (Path(__file__).parent / "formulas.txt").read_text(encoding="utf-8").splitlines()
-    return [{"data": "formulas", "formula": text} for text in [*written, *map(random_formula, range(80))]]
+    return [
+        {"data": "formulas", "formula": text}
+        for text in [*written, *map(random_formula, range(80))]
+    ]
 
 
 def _cox():
     real = [
         ("cancer", "Surv(time, status) ~ age + sex + ph.ecog + wt.loss", None),
-        ("cancer", "Surv(time, status) ~ ns(age, 3) + ph.karno + strata(sex) + cluster(inst)", "whole"),
+        (
+            "cancer",
+            "Surv(time, status) ~ ns(age, 3) + ph.karno + strata(sex) + cluster(inst)",
+            "whole",
+        ),
         ("veteran", "Surv(time, status) ~ trt * karno + age + strata(celltype)", None),
-        ("heart", "Surv(start, stop, event) ~ age + year + surgery + transplant + cluster(id)", None),
-        ("cgd", "Surv(tstart, tstop, status) ~ treat + age + inherit + strata(hos.cat) + cluster(id)", "share"),
-        ("pbc", "Surv(time, status == 2) ~ age + log(bili) + factor(edema) + chol + offset(albumin/10)", None),
+        (
+            "heart",
+            "Surv(start, stop, event) ~ age + year + surgery + transplant + cluster(id)",
+            None,
+        ),
+        (
+            "cgd",
+            "Surv(tstart, tstop, status) ~ treat + age + inherit + strata(hos.cat) + cluster(id)",
+            "share",
+        ),
+        (
+            "pbc",
+            "Surv(time, status == 2) ~ age + log(bili) + factor(edema) + chol + offset(albumin/10)",
+            None,
+        ),
         ("retinopathy", "Surv(futime, status) ~ trt + laser + risk + cluster(id)", None),
-        ("colon", "Surv(time, status) ~ rx + nodes + I(2 * nodes) + factor(extent) + strata(etype)", "share"),
+        (
+            "colon",
+            "Surv(time, status) ~ rx + nodes + I(2 * nodes) + factor(extent) + strata(etype)",
+            "share",
+        ),
     ]
     cases = [
         {"data": f"survival/{name}", "formula": formula, "weights": weights, "ties": ties}
         for name, formula, weights in real
         for ties in ("efron", "breslow")
     ]
-    return [*cases, {"data": "smoking", "formula": f"Surv(ttr, relapse) ~ {SMOKING}"}, *map(random_cox, range(24))]
+    return [
+        *cases,
+        {"data": "smoking", "formula": f"Surv(ttr, relapse) ~ {SMOKING}"},
+        *map(random_cox, range(24)),
+    ]
 
 
 def _km():
     return [
         {"data": "survival/cancer", "formula": "Surv(time, status) ~ 1"},
-        {"data": "survival/cancer", "formula": "Surv(time, status) ~ sex + ph.ecog", "weights": "whole"},
+        {
+            "data": "survival/cancer",
+            "formula": "Surv(time, status) ~ sex + ph.ecog",
+            "weights": "whole",
+        },
         {"data": "survival/veteran", "formula": "Surv(time, status) ~ celltype"},
         {"data": "survival/veteran", "formula": "Surv(time, status) ~ trt", "weights": "share"},
         {"data": "survival/heart", "formula": "Surv(start, stop, event) ~ surgery"},
@@ -85,12 +138,20 @@ def _survdiff():
         ("survival/veteran", "Surv(time, status) ~ trt + prior + strata(celltype)"),
         ("smoking", "Surv(ttr, relapse) ~ grp"),
     ]
-    return [{"data": data, "formula": formula, "rho": rho} for data, formula in pairs for rho in (0, 1)]
+    return [
+        {"data": data, "formula": formula, "rho": rho} for data, formula in pairs for rho in (0, 1)
+    ]
 
 
 def _selection():
     def case(data, formula, lower, upper, direction, k=2):
-        return {"data": data, "formula": formula, "scope": {"lower": lower, "upper": upper}, "direction": direction, "k": k}
+        return {
+            "data": data,
+            "formula": formula,
+            "scope": {"lower": lower, "upper": upper},
+            "direction": direction,
+            "k": k,
+        }
 
     starts = {"forward": "grp", "both": "grp", "backward": SMOKING}
     smoking = [
@@ -101,17 +162,37 @@ def _selection():
     lung, other = "Surv(time, status) ~ ", "Surv(time, event) ~ "
     return [
         *smoking,
-        case("survival/veteran", lung + "1", "~ 1", "~ (trt + celltype + karno + age + prior)^2", "both"),
-        case("survival/veteran", lung + "celltype * karno * trt + age", "~ 1", "~ . + prior", "both"),
+        case(
+            "survival/veteran",
+            lung + "1",
+            "~ 1",
+            "~ (trt + celltype + karno + age + prior)^2",
+            "both",
+        ),
+        case(
+            "survival/veteran", lung + "celltype * karno * trt + age", "~ 1", "~ . + prior", "both"
+        ),
         case("formulas", other + "x + I(2 * x) + a + z", "~ 1", "~ . + w + b", "both", 0.5),
         case("formulas", other + "x:a + x:b + z", "~ 1", "~ . + x + a:g", "both", 0.7),
-        case("formulas", "Surv(start, stop, event) ~ b:a + a + b + ns(x, 3)", "~ a", "~ . + z*w", "both", 1),
+        case(
+            "formulas",
+            "Surv(start, stop, event) ~ b:a + a + b + ns(x, 3)",
+            "~ a",
+            "~ . + z*w",
+            "both",
+            1,
+        ),
     ]
 
 
 def _path():
     smoking = [
-        {"data": "smoking/positive", "formula": f"Surv(ttr, relapse) ~ {SMOKING}", "alpha": alpha, "ties": ties}
+        {
+            "data": "smoking/positive",
+            "formula": f"Surv(ttr, relapse) ~ {SMOKING}",
+            "alpha": alpha,
+            "ties": ties,
+        }
         for alpha in (0, 0.5, 1)
         for ties in ("efron", "breslow")
     ]
@@ -124,7 +205,12 @@ def _path():
         {"weights": "share"},
         {"offset": "off"},
         {"formula": f"Surv(start, stop, event) ~ {COLUMNS}"},
-        {"formula": f"Surv(start, stop, event) ~ {COLUMNS}", "strata": "g", "weights": "whole", "offset": "off"},
+        {
+            "formula": f"Surv(start, stop, event) ~ {COLUMNS}",
+            "strata": "g",
+            "weights": "whole",
+            "offset": "off",
+        },
     ]
     base = {"formula": f"Surv(stop, event) ~ {COLUMNS}"}
     return smoking + [
@@ -138,10 +224,19 @@ def _cv():
     def grid(first, ratio, count):
         return [first * ratio ** (k / 99) for k in range(count)]
 
-    smoking = {"data": "smoking/positive", "formula": f"Surv(ttr, relapse) ~ {SMOKING}", "n_folds": 5}
+    smoking = {
+        "data": "smoking/positive",
+        "formula": f"Surv(ttr, relapse) ~ {SMOKING}",
+        "n_folds": 5,
+    }
     smoking["lambdas"] = grid(0.2433926650783, 1e-4, 55)
     genes = {"data": "survset/DLBCL", "formula": "Surv(time, event) ~ .", "n_folds": 10}
-    other = {"data": "random/4", "formula": f"Surv(stop, event) ~ {COLUMNS}", "n_folds": 4, "lambdas": grid(0.4, 1e-9, 15)}
+    other = {
+        "data": "random/4",
+        "formula": f"Surv(stop, event) ~ {COLUMNS}",
+        "n_folds": 4,
+        "lambdas": grid(0.4, 1e-9, 15),
+    }
     cases = [
         smoking,
         {**smoking, "measure": "C"},
@@ -173,10 +268,26 @@ def _concordance():
 
 def _brier():
     return [
-        {"data": "smoking", "formula": f"Surv(ttr, relapse) ~ {SMOKING}", "times": [1, 14, 30.5, 56, 170]},
-        {"data": "survival/cancer", "formula": "Surv(time, status) ~ age + sex", "times": [92, 105, 177, 222, 500]},
-        {"data": "survival/veteran", "formula": "Surv(time, status) ~ karno + celltype", "times": [25, 87, 100, 231], "weights": "whole"},
+        {
+            "data": "smoking",
+            "formula": f"Surv(ttr, relapse) ~ {SMOKING}",
+            "times": [1, 14, 30.5, 56, 170],
+        },
+        {
+            "data": "survival/cancer",
+            "formula": "Surv(time, status) ~ age + sex",
+            "times": [92, 105, 177, 222, 500],
+        },
+        {
+            "data": "survival/veteran",
+            "formula": "Surv(time, status) ~ karno + celltype",
+            "times": [25, 87, 100, 231],
+            "weights": "whole",
+        },
     ]
 
 
-CASES = {make.__name__[1:]: make for make in (_formula, _cox, _km, _survdiff, _selection, _path, _cv, _concordance, _brier)}
+CASES = {
+    make.__name__[1:]: make
+    for make in (_formula, _cox, _km, _survdiff, _selection, _path, _cv, _concordance, _brier)
+}

@@ -24,7 +24,9 @@ def engine_array(values: Array) -> Array:
     """Numbers in a type that the engine reads in place."""
     if values.dtype == bool:
         return values.view(np.uint8)
-    return values if values.dtype in _ENGINE_TYPES and values.flags.aligned else values.astype(float)
+    return (
+        values if values.dtype in _ENGINE_TYPES and values.flags.aligned else values.astype(float)
+    )
 
 
 def read_column(values: Any, label: str) -> Value:
@@ -64,7 +66,9 @@ def _read_numpy(array: Array, label: str) -> Value:
 def _read_extension(array: Any, label: str) -> Value:
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        factor = Factor(array.codes, [_label(level) for level in dtype.categories.tolist()], bool(dtype.ordered))
+        factor = Factor(
+            array.codes, [_label(level) for level in dtype.categories.tolist()], bool(dtype.ordered)
+        )
         levels = list(dict.fromkeys(factor.levels))
         return factor if len(levels) == len(factor.levels) else factor.with_levels(levels)
     if isinstance(dtype, pd.ArrowDtype):
@@ -89,10 +93,16 @@ def _read_foreign(series: Any, label: str) -> Value:
     if isinstance(dtype, nw.Enum | nw.Categorical | nw.String):
         # Only an Enum has an order of its own; a polars Categorical is just compact text.
         is_enum = isinstance(dtype, nw.Enum)
-        levels = list(dtype.categories) if isinstance(dtype, nw.Enum) else column.unique().drop_nulls().to_list()
+        levels = (
+            list(dtype.categories)
+            if isinstance(dtype, nw.Enum)
+            else column.unique().drop_nulls().to_list()
+        )
         codes = np.full(len(column), -1)
         if levels:
-            numbered = column.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
+            numbered = column.replace_strict(
+                levels, list(range(len(levels))), return_dtype=nw.Int32
+            )
             codes = numbered.fill_null(-1).to_numpy()
         return Factor(codes, levels) if is_enum else Factor.of_text(codes, levels)
     if dtype == nw.Boolean:
@@ -111,7 +121,9 @@ def _label(value: object) -> str:
 def _read_objects(array: Any, label: str) -> Value:
     """Strings, and object columns, whose kind shows only in their values."""
     try:
-        codes, distinct = pd.factorize(array) if isinstance(array, np.ndarray) else array.factorize()
+        codes, distinct = (
+            pd.factorize(array) if isinstance(array, np.ndarray) else array.factorize()
+        )
     except TypeError:
         raise DataError(f"{label} holds lists or other values that a model cannot use.") from None
     values = distinct.tolist()
@@ -133,7 +145,9 @@ def _read_objects(array: Any, label: str) -> Value:
         days = _read_numpy(pd.to_datetime(values, utc=True).tz_convert(None).to_numpy(), label)
         assert isinstance(days, Dates)
         return Dates(by_code.look_up(days.days))
-    text = Factor.of_text(codes, [repr(float(v)) if isinstance(v, float) and v % 1 else _label(v) for v in values])
+    text = Factor.of_text(
+        codes, [repr(float(v)) if isinstance(v, float) and v % 1 else _label(v) for v in values]
+    )
     numerals = [read_numeral(level) for level in text.levels]
     # A sheet mixes number cells with numbers typed as text; the real ones settle the kind.
     return text if None in numerals or all_are(str) else text.look_up(np.array(numerals, float))

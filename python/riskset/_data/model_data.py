@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,15 @@ class Request:
     text: str | None = None
 
     @classmethod
-    def read(cls, first: Tabular, second: Tabular, ties: str = "efron", **per_row: PerRow) -> Request:
+    def read(
+        cls,
+        first: Tabular,
+        second: Tabular,
+        ties: str = "efron",
+        reserved: Sequence[str] = (),
+        **per_row: PerRow,
+    ) -> Request:
+        """From `(formula, data)` or `(x, y)`. A dot leaves out the `reserved` columns."""
         if not isinstance(first, str):
             if isinstance(second, str):
                 raise DataError("The formula comes first, and the data second.")
@@ -47,16 +55,21 @@ class Request:
             taken = keywords.columns()
             names = [name for name in table.names if name not in taken] if taken else table.names
             return cls(table, Formula.of_columns(names), keywords, y)
-        left, right = parse_formula(first)
         table = frame_table(second)
-        keywords = Keywords.read(table, ties, **per_row)
+        return cls.of_formula(first, table, Keywords.read(table, ties, **per_row), reserved)
+
+    @classmethod
+    def of_formula(
+        cls, text: str, table: Table, keywords: Keywords, reserved: Sequence[str]
+    ) -> Request:
+        left, right = parse_formula(text)
 
         def other_columns() -> Formula:
-            taken = keywords.columns().union(*map(names_in, _special_calls(right)))
+            taken = keywords.columns().union(reserved, *map(names_in, _special_calls(right)))
             taken.update(names_in(left) if left else ())
             return Formula.of_columns([name for name in table.names if name not in taken])
 
-        return cls(table, expand(left, right, other_columns), keywords, text=first)
+        return cls(table, expand(left, right, other_columns), keywords, text=text)
 
     def nodes(self) -> list[Node]:
         """Every expression that reads the table."""
@@ -83,7 +96,12 @@ class Prepared:
     variables: Variables
 
     @classmethod
-    def of(cls, request: Request, also_missing: Bools | None = None, coded: Sequence[CodedTerm] | None = None) -> Prepared:
+    def of(
+        cls,
+        request: Request,
+        also_missing: Bools | None = None,
+        coded: Sequence[CodedTerm] | None = None,
+    ) -> Prepared:
         formula, keywords, table = request.formula, request.keywords, request.table
         evaluator = Evaluator(table, Memory(), is_training=True)
         y = read_response(evaluator, formula.response) if request.y is None else request.y
@@ -94,7 +112,9 @@ class Prepared:
             missing |= also_missing
         if len(formula.variables) != len(terms) or (terms and len(terms[-1]) > 1):
             # As in R, a variable that was added and removed again still has to be present.
-            for label in formula.variables.keys() - {label for term in formula.terms for label in term}:
+            for label in formula.variables.keys() - {
+                label for term in formula.terms for label in term
+            }:
                 missing |= is_missing(evaluator.per_row(formula.variables[label]))
         strata = keywords.sources("strata", formula.special("strata"))
         offsets = keywords.sources("offset", formula.special("offset"))
@@ -115,18 +135,30 @@ class Prepared:
         """Sort and copy into the engine. `keep_table` says that the table is already private."""
         request, sample, design = self.request, self.sample, self.design
         if sample.n_events == 0:
-            raise DataError(f"There are no events in the {sample.n:,} rows used. Check the status coding.")
+            raise DataError(
+                f"There are no events in the {sample.n:,} rows used. Check the status coding."
+            )
         blocks = list(self.variables.blocks(design, design.coded))
         try:
-            engine = _engine(sample, request.keywords.ties, blocks, request.table.n_rows, sample.rows)
+            engine = build_engine(
+                sample, request.keywords.ties, blocks, request.table.n_rows, sample.rows
+            )
         except UnusableColumnError as error:
             raise self._unusable(blocks, error.args[0]) from None
         columns = list(range(design.n_columns))
         if not keep_table:
-            is_whole = request.y is not None and sample.rows is None and columns == list(range(len(request.table.names)))
-            table = EngineTable(request.table, engine, sample) if is_whole else request.table.snapshot()
+            is_whole = (
+                request.y is not None
+                and sample.rows is None
+                and columns == list(range(len(request.table.names)))
+            )
+            table = (
+                EngineTable(request.table, engine, sample) if is_whole else request.table.snapshot()
+            )
             request = replace(request, table=table)
-        return ModelData(request, sample, design, engine, columns, is_sparse=any(map(is_sparse, blocks)))
+        return ModelData(
+            request, sample, design, engine, columns, is_sparse=any(map(is_sparse, blocks))
+        )
 
     def _unusable(self, blocks: list[Any], position: int) -> DataError:
         name = self.design.names[position]
@@ -144,12 +176,18 @@ class Prepared:
         )
 
 
-def _engine(sample: Sample, ties: str, blocks: list[Any], n_rows: int, rows: Any) -> _core.Data:
+def build_engine(
+    sample: Sample, ties: str, blocks: list[Any], n_rows: int, rows: Any
+) -> _core.Data:
     columns: Any
     if any(map(is_sparse, blocks)):
         from scipy.sparse import csr_array, hstack
 
-        x = blocks[0] if len(blocks) == 1 else hstack([csr_array(block, dtype=float) for block in blocks], format="csr")
+        x = (
+            blocks[0]
+            if len(blocks) == 1
+            else hstack([csr_array(block, dtype=float) for block in blocks], format="csr")
+        )
         parts = zip((x.indptr, x.indices, x.data), (np.int64, np.int32, float), strict=True)
         columns = (*(np.ascontiguousarray(part, dtype) for part, dtype in parts), x.shape[1])
     else:
@@ -171,10 +209,14 @@ class EngineTable(MatrixTable):
     """The caller's whole matrix, read back from the engine's copy if it is ever needed."""
 
     def __init__(self, original: Table, engine: _core.Data, sample: Sample) -> None:
-        self.names, self.n_rows, self.positions = original.names, original.n_rows, original.positions
+        self.names, self.n_rows, self.positions = (
+            original.names,
+            original.n_rows,
+            original.positions,
+        )
         self.index = sample.labels
         sparse = isinstance(original, MatrixTable) and is_sparse(original.matrix)
-        self._fetch: Callable[[], Any] = lambda: _stored(engine, list(range(len(self.names))), sparse)
+        self._fetch = partial(_stored, engine, list(range(len(self.names))), sparse)
 
     @cached_property
     def matrix(self) -> Any:
@@ -217,7 +259,11 @@ class ModelData:
         return replace(self, request=request, design=design, columns=columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        x = None if isinstance(self.request.table, EngineTable) and self.is_whole() else _stored(self.engine, self.columns, self.is_sparse)
+        x = (
+            None
+            if isinstance(self.request.table, EngineTable) and self.is_whole()
+            else _stored(self.engine, self.columns, self.is_sparse)
+        )
         return _restore, (self.request, self.sample, self.design, x)
 
     def is_whole(self) -> bool:
@@ -227,5 +273,5 @@ class ModelData:
 def _restore(request: Request, sample: Sample, design: Design, x: Any) -> ModelData:
     if x is None:
         (x,) = request.table.blocks(request.table.names)
-    engine = _engine(sample, request.keywords.ties, [x], sample.n, None)
+    engine = build_engine(sample, request.keywords.ties, [x], sample.n, None)
     return ModelData(request, sample, design, engine, list(range(design.n_columns)), is_sparse(x))

@@ -16,7 +16,16 @@ from .._formula.factors import cross_factors
 from .._formula.numerals import warn_of_untidy_levels
 from .._formula.parser import parse_expression
 from .._formula.syntax import Call, Name, Node, deparse, names_in
-from .._formula.values import Factor, Logical, Value, as_factor, as_number, is_missing, length
+from .._formula.values import (
+    Factor,
+    Logical,
+    Value,
+    as_factor,
+    as_number,
+    is_missing,
+    length,
+    take_rows,
+)
 from .._types import Array, Bools, Floats, Ints, PerRow
 from .columns import read_column
 from .surv import Surv, row_label
@@ -45,9 +54,28 @@ class Keywords:
                 arrays[role] = read_array(value, table, role)
         return cls(ties, dict(expressions), arrays)
 
+    def take(self, rows: Ints, n_rows: int) -> Keywords:
+        """The keywords for some rows of the table."""
+        if not self.arrays:
+            return self
+        arrays = dict(self.arrays)
+        if "subset" in arrays:
+            arrays["subset"] = Logical(
+                (np.bincount(subset_rows(arrays["subset"], n_rows), minlength=n_rows) > 0).astype(
+                    float
+                )
+            )
+        return replace(
+            self, arrays={role: take_rows(value, rows) for role, value in arrays.items()}
+        )
+
     def columns(self) -> set[str]:
         """The columns that a dot leaves out."""
-        nodes = [node for role, node in self.expressions.items() if role != "subset" or type(node) is Name]
+        nodes = [
+            node
+            for role, node in self.expressions.items()
+            if role != "subset" or type(node) is Name
+        ]
         return {name for node in nodes for name in names_in(node)}
 
     def sources(self, role: str, from_formula: Sequence[Node] = ()) -> list[Node | None]:
@@ -56,20 +84,30 @@ class Keywords:
         distinct: list[Node | None] = list({deparse(node): node for node in nodes}.values())
         return [*distinct, None] if role in self.arrays else distinct
 
-    def values(self, evaluator: Evaluator, role: str, sources: Sequence[Node | None]) -> list[Value]:
+    def values(
+        self, evaluator: Evaluator, role: str, sources: Sequence[Node | None]
+    ) -> list[Value]:
         if None in sources and role not in self.arrays:
-            raise DataError(f"The model was fitted with an array as {role}=, so new rows need {role}= too.")
+            raise DataError(
+                f"The model was fitted with an array as {role}=, so new rows need {role}= too."
+            )
         return [self.arrays[role] if node is None else evaluator.per_row(node) for node in sources]
 
     def strata(self, evaluator: Evaluator, sources: Sequence[Node | None]) -> Factor | None:
-        factors = [as_factor(value, "strata") for value in self.values(evaluator, "strata", sources)]
+        factors = [
+            as_factor(value, "strata") for value in self.values(evaluator, "strata", sources)
+        ]
         return cross_factors(factors) if factors else None
 
     def offset(self, evaluator: Evaluator, sources: Sequence[Node | None]) -> Floats | None:
-        parts = [as_number(value, "The offset") for value in self.values(evaluator, "offset", sources)]
+        parts = [
+            as_number(value, "The offset") for value in self.values(evaluator, "offset", sources)
+        ]
         return np.sum(parts, axis=0) if parts else None
 
-    def single(self, evaluator: Evaluator, role: str, from_formula: Sequence[Node] = ()) -> Value | None:
+    def single(
+        self, evaluator: Evaluator, role: str, from_formula: Sequence[Node] = ()
+    ) -> Value | None:
         values = self.values(evaluator, role, self.sources(role, from_formula))
         if len(values) > 1:
             raise FormulaError(f"Give {role} in the formula or as a keyword, not both.")
@@ -93,15 +131,12 @@ def _parse_keyword(text: str, table: Table) -> Node:
 
 def read_array(values: Any, table: Table, role: str) -> Value:
     """A private copy of one value for each row. A subset may list positions instead."""
-    is_reordered = isinstance(values, pd.Series) and not values.index.equals(table.index)
-    if is_reordered and len(values) == table.n_rows and hasattr(table, "frame") and values.index.isin(table.index).all():
-        raise DataError(
-            f"{role} has the data's row labels in another order. Pass {role}.loc[data.index] to "
-            f"match by label, or {role}.to_numpy() to match by position."
-        )
+    table.check_order(values, role)
     value = read_column(values, role)
     if length(value) != table.n_rows and not (role == "subset" and isinstance(value, np.ndarray)):
-        raise DataError(f"{role} has {length(value):,} values, but the data has {table.n_rows:,} rows.")
+        raise DataError(
+            f"{role} has {length(value):,} values, but the data has {table.n_rows:,} rows."
+        )
     if isinstance(value, Factor):
         return replace(value, codes=value.codes.copy())
     return value.copy() if isinstance(value, np.ndarray) else value
@@ -109,7 +144,9 @@ def read_array(values: Any, table: Table, role: str) -> Value:
 
 def subset_rows(value: Value, n_rows: int) -> Ints:
     numbers = as_number(value, "subset")
-    if isinstance(value, Logical) or (len(numbers) == n_rows > 2 and not (np.abs(numbers - 0.5) > 0.5).any()):
+    if isinstance(value, Logical) or (
+        len(numbers) == n_rows > 2 and not (np.abs(numbers - 0.5) > 0.5).any()
+    ):
         return np.flatnonzero(numbers == 1)
     if not ((numbers >= 0) & (numbers < n_rows) & (numbers == np.floor(numbers))).all():
         raise DataError(f"subset must be a boolean mask, or positions from 0 to {n_rows - 1}.")
@@ -156,7 +193,9 @@ class Sample:
             if value is not None:
                 missing = missing | is_missing(value)
         is_incomplete = take(missing, subset)
-        is_used = ~is_incomplete if weights is None else ~is_incomplete & (take(weights, subset) != 0)
+        is_used = (
+            ~is_incomplete if weights is None else ~is_incomplete & (take(weights, subset) != 0)
+        )
         rows = subset
         if not is_used.all():
             rows = np.flatnonzero(is_used) if subset is None else subset[is_used]
@@ -175,13 +214,18 @@ class Sample:
 
     def check(self) -> None:
         self.y._check(self.index)
-        if self.weights is not None and (bad := ~((self.weights > 1e-100) & (self.weights < 1e100))).any():
+        if (
+            self.weights is not None
+            and (bad := ~((self.weights > 1e-100) & (self.weights < 1e100))).any()
+        ):
             raise DataError(
                 f"The weight in row {row_label(self.index, bad)} is {self.weights[bad][0]:g}. "
                 "Weights must be zero, or positive and between 1e-100 and 1e100."
             )
         if self.offset is not None and (bad := ~(np.abs(self.offset) < 1e100)).any():
-            raise DataError(f"The offset in row {row_label(self.index, bad)} is infinite or nearly so.")
+            raise DataError(
+                f"The offset in row {row_label(self.index, bad)} is infinite or nearly so."
+            )
         if self.strata is not None and len(self.strata.levels) < 1000:
             warn_of_untidy_levels(self.strata.levels, "strata()")
 
@@ -208,7 +252,18 @@ class Sample:
     @property
     def wants_robust_variance(self) -> bool:
         """R's rule: weights that are not whole numbers are sampling weights."""
-        return self.clusters is not None or (self.weights is not None and bool(np.any(self.weights % 1)))
+        return self.clusters is not None or (
+            self.weights is not None and bool(np.any(self.weights % 1))
+        )
+
+    def has_same_rows(self, other: Sample) -> bool:
+        """Whether two samples hold the same follow-up, from the same rows, with the same weights."""
+        if self.n != other.n or (
+            self.labels.equals(other.labels) and not self.index.equals(other.index)
+        ):
+            return False
+        weights = [np.ones(self.n) if s.weights is None else s.weights for s in (self, other)]
+        return self.y == other.y and np.array_equal(*weights)
 
     def cluster_codes(self) -> Ints:
         return np.arange(self.n, dtype=np.uint32) if self.clusters is None else self.clusters
@@ -236,9 +291,15 @@ def _cluster_codes(cluster: Value, rows: Ints | None) -> Ints:
 def explain_no_rows(evaluator: Evaluator, nodes: Sequence[Node], n_subset: int) -> DataError:
     table = evaluator.table
     if n_subset == 0:
-        return DataError("The data has no rows." if table.n_rows == 0 else "The subset has no rows.")
-    names = {name: None for node in nodes[:200] for name in names_in(node) if name in table.positions}
+        return DataError(
+            "The data has no rows." if table.n_rows == 0 else "The subset has no rows."
+        )
+    names = {
+        name: None for node in nodes[:200] for name in names_in(node) if name in table.positions
+    }
     counts = {name: int(is_missing(table.column(name)).sum()) for name in names}
     worst = sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])
-    cause = f" Most missing values are in {listing([shorten(n) for n in worst[:3]])}." if worst else ""
+    cause = (
+        f" Most missing values are in {listing([shorten(n) for n in worst[:3]])}." if worst else ""
+    )
     return DataError(f"No row is complete and has a positive weight.{cause}")

@@ -53,10 +53,16 @@ class Surv:
         if event is None:
             raise DataError("Surv needs times and events: Surv(time, event).")
         labels = ["time"] if time2 is None else ["start", "stop"]
-        times = [as_number(read_column(v, label), label) for v, label in zip((time, time2), labels, strict=False)]
+        times = [
+            as_number(read_column(v, label), label)
+            for v, label in zip((time, time2), labels, strict=False)
+        ]
         status = status_codes(read_column(event, "event"), "event")
         if len({len(values) for values in [*times, status]}) > 1:
-            lengths = ", ".join(f"{k} has {len(v):,}" for k, v in zip([*labels, "event"], [*times, status], strict=True))
+            lengths = ", ".join(
+                f"{k} has {len(v):,}"
+                for k, v in zip([*labels, "event"], [*times, status], strict=True)
+            )
             raise DataError(f"The arguments of Surv differ in length: {lengths}.")
         self._fill(*combine(times, status, event_code(status, "event")))
         self._check(pd.RangeIndex(len(self)))
@@ -117,7 +123,11 @@ class Surv:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Surv) or (self.start is None) != (other.start is None):
             return False
-        pairs: list[tuple[Any, Any]] = [(self.start, other.start), (self.stop, other.stop), (self.event, other.event)]
+        pairs: list[tuple[Any, Any]] = [
+            (self.start, other.start),
+            (self.stop, other.stop),
+            (self.event, other.event),
+        ]
         return all(a is b or np.array_equal(a, b, equal_nan=True) for a, b in pairs)
 
     def __repr__(self) -> str:
@@ -152,7 +162,9 @@ def status_codes(value: Value, label: str) -> Floats:
     levels = value.used_levels()
     if all(read_numeral(level) is not None for level in levels):
         return value.look_up(np.array([read_numeral(level) for level in value.levels], float))
-    likely = next((level for level in levels if level.strip().casefold() in _EVENT_WORDS), levels[-1])
+    likely = next(
+        (level for level in levels if level.strip().casefold() in _EVENT_WORDS), levels[-1]
+    )
     raise DataError(
         f"The status {label} holds {listing(sorted(levels))}, so which is the event is not known. "
         f"Write a comparison such as {label} == {quote_text(shorten(likely))}, or correct stray values."

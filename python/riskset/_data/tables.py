@@ -5,14 +5,14 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._errors import DataError, FormulaError, listing, shorten, suggestion
-from .._formula.values import Value, as_number
+from .._formula.values import Value, as_number, take_rows
 from .._types import Array, Ints, Tabular
 from .columns import engine_array, read_column
 
@@ -48,6 +48,14 @@ class Table:
 
     def column(self, name: str) -> Value:
         return read_column(self._native(self.position(name)), name)
+
+    def raw_values(self, name: str) -> list[Any]:
+        """A column as the caller's own Python objects."""
+        native = self._native(self.position(name))
+        return list(native.to_pylist() if hasattr(native, "to_pylist") else native.to_list())
+
+    def check_order(self, values: Any, role: str) -> None:
+        """Refuse pandas values whose labels and positions would match different rows."""
 
     def plain_names(self) -> set[str]:
         """The columns that are ordinary numbers, which `blocks` can fetch together."""
@@ -95,6 +103,15 @@ class PandasTable(Table):
     def take(self, rows: Ints) -> Table:
         return PandasTable(self.frame.take(rows))
 
+    def check_order(self, values: Any, role: str) -> None:
+        if not isinstance(values, pd.Series | pd.DataFrame) or len(values) != self.n_rows:
+            return
+        if not values.index.equals(self.index) and values.index.isin(self.index).all():
+            raise DataError(
+                f"{role} has the data's row labels in another order. Pass {role}.loc[data.index] to "
+                f"match by label, or {role}.to_numpy() to match by position."
+            )
+
     def _native(self, position: int) -> Any:
         return self.frame[self._keys[position]]
 
@@ -102,7 +119,10 @@ class PandasTable(Table):
         return self.frame.iloc[:, _selector(positions)].to_numpy()
 
     def _is_plain(self) -> Sequence[bool]:
-        return [isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in self.frame.dtypes.tolist()]
+        return [
+            isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+            for dtype in self.frame.dtypes.tolist()
+        ]
 
 
 class ArrowTable(Table):
@@ -153,9 +173,7 @@ class MatrixTable(Table):
         return self._like(self.matrix[rows], self.index[rows])
 
     def _like(self, matrix: Any, index: pd.Index) -> Table:
-        table = MatrixTable(matrix, self.names)
-        table.index = index
-        return table
+        return _relabelled(MatrixTable(matrix, self.names), index)
 
     def _native(self, position: int) -> Any:
         column = self.matrix[:, [position]]
@@ -163,6 +181,41 @@ class MatrixTable(Table):
 
     def _is_plain(self) -> Sequence[bool]:
         return [True] * len(self.names)
+
+
+class GroupedTable:
+    """A private table whose columns are read once, however many groups of rows use them."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, self.column = table, cache(table.column)
+
+    def part(self, rows: Ints) -> Table:
+        return _Group(self, rows)
+
+
+class _Group(Table):
+    def __init__(self, whole: GroupedTable, rows: Ints) -> None:
+        self._whole, self._rows = whole, rows
+        self.names, self.positions, self.n_rows = (
+            whole.table.names,
+            whole.table.positions,
+            len(rows),
+        )
+        self.index = whole.table.index.take(rows)
+
+    def column(self, name: str) -> Value:
+        return take_rows(self._whole.column(name), self._rows)
+
+    def plain_names(self) -> set[str]:
+        return set()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _relabelled, (self._whole.table.take(self._rows), self.index)
+
+
+def _relabelled(table: Table, index: pd.Index) -> Table:
+    table.index = index
+    return table
 
 
 def is_sparse(value: object) -> bool:
@@ -176,7 +229,10 @@ def _frame_or_none(data: Tabular) -> Table | None:
     if isinstance(data, pd.DataFrame):
         return PandasTable(data)
     kind = type(data)
-    if kind.__module__.partition(".")[0] in ("polars", "pyarrow") and kind.__name__ in ("DataFrame", "Table"):
+    if kind.__module__.partition(".")[0] in ("polars", "pyarrow") and kind.__name__ in (
+        "DataFrame",
+        "Table",
+    ):
         return ArrowTable(data)
     return None
 
@@ -211,7 +267,9 @@ def matrix_table(x: Tabular, names: Sequence[str] | None = None) -> Table:
     else:
         matrix = _sparse_rows(x) if is_sparse(x) else _dense(x)
     if names is not None and matrix.shape[1] != len(names):
-        raise DataError(f"x has {matrix.shape[1]:,} columns, but the model was fitted to {len(names):,}.")
+        raise DataError(
+            f"x has {matrix.shape[1]:,} columns, but the model was fitted to {len(names):,}."
+        )
     result = MatrixTable(matrix, names)
     if table is not None:
         result.index = table.index
@@ -223,9 +281,15 @@ def _dense(x: Any) -> Array:
         x = x.astype(float).filled(np.nan)
     try:
         matrix = np.asarray(x)
-        matrix = matrix if matrix.dtype.kind in "fiubc" else np.where(pd.isna(matrix), np.nan, matrix).astype(float)
+        matrix = (
+            matrix
+            if matrix.dtype.kind in "fiubc"
+            else np.where(pd.isna(matrix), np.nan, matrix).astype(float)
+        )
     except (TypeError, ValueError) as error:
-        raise DataError(f"x must be a matrix of numbers ({error}). Use a formula for factors.") from None
+        raise DataError(
+            f"x must be a matrix of numbers ({error}). Use a formula for factors."
+        ) from None
     if matrix.ndim not in (1, 2) or matrix.dtype.kind == "c":
         raise DataError(
             f"x must be a formula or a matrix of real numbers, not {type(x).__name__} "

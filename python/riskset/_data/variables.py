@@ -17,7 +17,16 @@ from .._formula.factors import conform
 from .._formula.numerals import holds_numbers, warn_of_untidy_levels
 from .._formula.syntax import Call, Name, Node, deparse
 from .._formula.terms import Formula, Term
-from .._formula.values import Basis, Dates, Factor, Logical, Value, as_number, is_missing, sort_levels
+from .._formula.values import (
+    Basis,
+    Dates,
+    Factor,
+    Logical,
+    Value,
+    as_number,
+    is_missing,
+    sort_levels,
+)
 from .._types import Bools, Ints
 from .surv import Surv, check_status, combine, event_code, status_codes
 from .tables import MatrixTable, is_sparse
@@ -27,7 +36,9 @@ _MANY = 32
 
 
 class Variables:
-    def __init__(self, evaluator: Evaluator, formula: Formula, terms: Sequence[Term], *, numeric: bool) -> None:
+    def __init__(
+        self, evaluator: Evaluator, formula: Formula, terms: Sequence[Term], *, numeric: bool
+    ) -> None:
         """Evaluate what `terms` need. With `numeric`, as for `(x, y)`, a bare column is a number."""
         self.evaluator, self.nodes, table = evaluator, formula.variables, evaluator.table
         in_bulk = len(terms) > _MANY or isinstance(table, MatrixTable)
@@ -54,10 +65,15 @@ class Variables:
         value = self.evaluator.per_row(node)
         if numeric and type(node) is Name:
             if isinstance(value, Factor) and not value.is_text:
-                raise DataError(f"The column {label} of x is categorical. Use a formula for factors.")
+                raise DataError(
+                    f"The column {label} of x is categorical. Use a formula for factors."
+                )
             value = as_number(value, f"The column {label} of x (use a formula for factors)")
         elif isinstance(value, Logical):
-            value = Factor(np.where(np.isnan(value.values), -1, value.values).astype(np.int8), ["FALSE", "TRUE"])
+            value = Factor(
+                np.where(np.isnan(value.values), -1, value.values).astype(np.int8),
+                ["FALSE", "TRUE"],
+            )
         elif isinstance(value, Dates):
             value = value.days
         elif isinstance(value, Factor) and value.is_text and type(node) is Name:
@@ -74,7 +90,9 @@ class Variables:
         dense = [block for block in blocks if not is_sparse(block)]
         missing = _core.incomplete_rows(dense, n_rows) if dense else np.zeros(n_rows, bool)
         for block in filter(is_sparse, blocks):
-            missing[np.searchsorted(block.indptr, np.flatnonzero(np.isnan(block.data)), "right") - 1] = True
+            missing[
+                np.searchsorted(block.indptr, np.flatnonzero(np.isnan(block.data)), "right") - 1
+            ] = True
         for value in self.values.values():
             missing |= is_missing(value)
         return missing
@@ -106,7 +124,9 @@ class Variables:
         for label, value in self.values.items():
             coding = design.codings.get(label)
             if isinstance(value, Factor) != (coding is not None and coding.scheme != "basis"):
-                raise DataError(f"{label} is not of the kind that it was when the model was fitted.")
+                raise DataError(
+                    f"{label} is not of the kind that it was when the model was fitted."
+                )
             if isinstance(value, Factor) and coding is not None:
                 factor = conform(value, coding.levels, label, coding.seen)
                 self.values[label] = replace(factor, ordered=coding.scheme == "polynomial")
@@ -131,7 +151,10 @@ def read_response(evaluator: Evaluator, node: Node | None) -> Surv:
     if "time" not in args:
         raise args.error("the time is missing")
     nodes = [args.nodes[name] for name in ("time", "time2", "event") if name in args]
-    times = [as_number(evaluator.per_row(time), f"The time {shorten(deparse(time))}") for time in nodes[:-1] or nodes]
+    times = [
+        as_number(evaluator.per_row(time), f"The time {shorten(deparse(time))}")
+        for time in nodes[:-1] or nodes
+    ]
     if len(nodes) == 1:
         return Surv._of(*combine(times, np.ones(len(times[0])), 1))
     label = shorten(deparse(nodes[-1]))

@@ -23,7 +23,9 @@ def pyplot() -> Any:
     try:
         import matplotlib.pyplot
     except ImportError:
-        raise ImportError('Plots need matplotlib, which is the extra "plot": pip install matplotlib') from None
+        raise ImportError(
+            'Plots need matplotlib, which is the extra "plot": pip install matplotlib'
+        ) from None
     return matplotlib.pyplot
 
 

@@ -19,24 +19,43 @@ _MOST_NAMED = 8
 _MOST_CENSOR_MARKS = 300
 
 
-def plot_curves(curves: SurvivalCurves, ax: Axes | None, bands: bool | None, at_risk: bool | None, level: float) -> Axes:
+def plot_curves(
+    curves: SurvivalCurves, ax: Axes | None, bands: bool | None, at_risk: bool | None, level: float
+) -> Axes:
     if len(curves) > _MOST_CURVES:
-        raise DataError(f"A plot is limited to {_MOST_CURVES} curves, not {len(curves):,}. Pass fewer rows.")
+        raise DataError(
+            f"A plot is limited to {_MOST_CURVES} curves, not {len(curves):,}. Pass fewer rows."
+        )
     shown = np.flatnonzero(curves._strata >= 0)
     groups = {} if curves._table is None else curves._group_labels()
     if at_risk and not groups:
         raise DataError("A loaded model holds no numbers at risk.")
     at_risk = 0 < len(groups) <= _MOST_NAMED if at_risk is None else at_risk
     ax = axes(ax, 6.4, 4.4 + (0.4 + 0.2 * len(groups) if at_risk else 0))
-    origin, is_few, handles = float(curves._steps.time.min(initial=0)), len(shown) <= _MOST_NAMED, []
+    origin, is_few, handles = (
+        float(curves._steps.time.min(initial=0)),
+        len(shown) <= _MOST_NAMED,
+        [],
+    )
     for k, curve in enumerate(shown):
         table = curves._tidy(np.array([curve]), None, level)
         time, estimate = np.append(origin, table["time"]), np.append(1, table["estimate"])
-        handles += ax.step(time, estimate, where="post", color=colour(k if is_few else 0), linewidth=1.5 if is_few else 0.6, alpha=1 if is_few else 0.4)
+        handles += ax.step(
+            time,
+            estimate,
+            where="post",
+            color=colour(k if is_few else 0),
+            linewidth=1.5 if is_few else 0.6,
+            alpha=1 if is_few else 0.4,
+        )
         if (len(shown) <= 6 if bands is None else bands) and "conf_low" in table:
             low, high = np.append(1, table["conf_low"]), np.append(1, table["conf_high"])
             ax.fill_between(time, low, high, step="post", color=colour(k), alpha=0.15, linewidth=0)
-        if is_few and curves._is_observed and len(marks := table[table["n_censor"] > 0]) <= _MOST_CENSOR_MARKS:
+        if (
+            is_few
+            and curves._is_observed
+            and len(marks := table[table["n_censor"] > 0]) <= _MOST_CENSOR_MARKS
+        ):
             ax.plot(marks["time"], marks["estimate"], "|", color=colour(k), markersize=6)
     ax.set(xlabel="Time", ylabel="Survival", ylim=(0, 1.02))
     if is_few and len(shown) > 1:
@@ -51,8 +70,19 @@ def _at_risk_table(ax: Axes, curves: SurvivalCurves, groups: dict[int, str]) -> 
     ticks = np.array([tick for tick in ax.get_xticks() if left <= tick <= right])
     ax.set_xticks(ticks)
 
-    def write(text: str, x: float, row: int, system: str, nudge: float = 0, **style: object) -> None:
-        ax.annotate(text, (x, 0), (nudge, -44 - 13 * row), xycoords=(system, "axes fraction"), textcoords="offset points", fontsize=9, annotation_clip=False, **style)  # type: ignore[arg-type]
+    def write(
+        text: str, x: float, row: int, system: str, nudge: float = 0, **style: object
+    ) -> None:
+        ax.annotate(
+            text,
+            (x, 0),
+            (nudge, -44 - 13 * row),
+            xycoords=(system, "axes fraction"),
+            textcoords="offset points",
+            fontsize=9,
+            annotation_clip=False,
+            **style,
+        )  # type: ignore[arg-type]
 
     write("Number at risk", 0, 0, "axes fraction", color=GREY)
     for row, (stratum, label) in enumerate(groups.items()):

@@ -51,7 +51,17 @@ def plot_forest(fit: CoxFit, ax: Axes | None, level: float) -> Axes:
 
     def beside(y: float, interval: str, p: str = "", **style: str) -> None:
         for text, offset in ((interval, 8), (p, 122)):
-            ax.annotate(text, (1, y), (offset, 0), xycoords=("axes fraction", "data"), textcoords="offset points", va="center", fontsize=9, annotation_clip=False, **style)  # type: ignore[arg-type]
+            ax.annotate(
+                text,
+                (1, y),
+                (offset, 0),
+                xycoords=("axes fraction", "data"),
+                textcoords="offset points",
+                va="center",
+                fontsize=9,
+                annotation_clip=False,
+                **style,
+            )  # type: ignore[arg-type]
 
     beside(-1, f"HR ({100 * level:g}% CI)", "p", fontweight="bold")
     for y, (_, j, _) in enumerate(rows):
@@ -64,7 +74,11 @@ def plot_forest(fit: CoxFit, ax: Axes | None, level: float) -> Axes:
             estimate, low, high = (tidy[name][j] for name in ("estimate", "conf_low", "conf_high"))
             ax.plot(np.clip([low, high], 1e-12, 1e12), [y, y], color=COLOURS[0], linewidth=1.4)
             ax.plot(np.clip(estimate, 1e-12, 1e12), y, "s", color=COLOURS[0], markersize=5)
-            beside(y, f"{_ratio(estimate)} ({_ratio(low)} to {_ratio(high)})", p_value(tidy["p_value"][j]))
+            beside(
+                y,
+                f"{_ratio(estimate)} ({_ratio(low)} to {_ratio(high)})",
+                p_value(tidy["p_value"][j]),
+            )
     ax.axvline(1, **GUIDE)
     ax.set(xscale="log", xlabel="Hazard ratio", ylim=(len(rows) - 0.4, -0.6))
     ax.set_yticks(range(len(rows)), [literal(text) for text, _, _ in rows])
@@ -87,7 +101,9 @@ def plot_proportionality(test: ProportionalHazardsTest, term: str | None, ax: Ax
         spans = dict(zip(design.labels, design.spans, strict=True))
         columns = [j for j in columns if design.names[j] == term or j in spans.get(term, ())]
         if not columns:
-            raise DataError(f"The fit has no estimate for {term!r}.{suggestion(term, design.names)}")
+            raise DataError(
+                f"The fit has no estimate for {term!r}.{suggestion(term, design.names)}"
+            )
     columns = sorted(columns[: _MOST_PANELS if ax is None else 1])
     panels = [ax]
     if ax is None and len(columns) > 1:
@@ -99,12 +115,24 @@ def plot_proportionality(test: ProportionalHazardsTest, term: str | None, ax: Ax
     trend = test._trend()
     for panel, j in zip(drawn, columns, strict=True):
         is_many = len(trend.x) > 2000
-        panel.plot(trend.x, trend.residuals[:, j], ".", color=GREY, markersize=1.5 if is_many else 4, alpha=0.5, rasterized=is_many)
+        panel.plot(
+            trend.x,
+            trend.residuals[:, j],
+            ".",
+            color=GREY,
+            markersize=1.5 if is_many else 4,
+            alpha=0.5,
+            rasterized=is_many,
+        )
         smooth, margin = trend.smooth[:, j], 1.96 * trend.se[:, j]
-        panel.fill_between(trend.grid, smooth - margin, smooth + margin, color=COLOURS[0], alpha=0.2, linewidth=0)
+        panel.fill_between(
+            trend.grid, smooth - margin, smooth + margin, color=COLOURS[0], alpha=0.2, linewidth=0
+        )
         panel.plot(trend.grid, smooth, color=COLOURS[0])
         panel.axhline(test._fit._beta[j], **GUIDE | {"color": COLOURS[1], "zorder": 3})
         panel.set(xlabel="Time", ylabel="Coefficient")
-        panel.set_title(f"{literal(design.names[j], 28)} (term p = {p_value(p_of[j])})", fontsize=10)
+        panel.set_title(
+            f"{literal(design.names[j], 28)} (term p = {p_value(p_of[j])})", fontsize=10
+        )
         panel.set_xticks(trend.ticks, [f"{time:g}" for time in trend.tick_times])
     return drawn[0]

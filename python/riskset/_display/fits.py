@@ -44,7 +44,9 @@ def _notes(fit: CoxFit) -> Report:
     if not fit.converged:
         notes.append("The fit did not converge.")
     if fit._selection is not None:
-        notes.append("The terms were chosen from these data; the p-values and intervals ignore that selection.")
+        notes.append(
+            "The terms were chosen from these data; the p-values and intervals ignore that selection."
+        )
     return ["\n".join(notes)] if notes else []
 
 
@@ -65,10 +67,14 @@ def summary_report(summary: Summary) -> Report:
     if not fit.terms:
         return fit_report(fit)
     concordance = summary.concordance
-    lines = [f"Concordance= {fixed([concordance.estimate], 3)[0]}  (se = {fixed([concordance.se], 3)[0]})"]
+    lines = [
+        f"Concordance= {fixed([concordance.estimate], 3)[0]}  (se = {fixed([concordance.se], 3)[0]})"
+    ]
     lines += [_test_line(_TEST_TITLES[name], *row) for name, *row in summary.tests.itertuples()]
     if fit.robust:
-        lines.append("Only the Wald and robust score tests allow for clusters and sampling weights.")
+        lines.append(
+            "Only the Wald and robust score tests allow for clusters and sampling weights."
+        )
     legend = ["Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"]
     return [
         call_line("coxph", fit.formula),

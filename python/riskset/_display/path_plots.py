@@ -34,7 +34,9 @@ def _positive(lambdas: Floats) -> int:
     return count
 
 
-def plot_path(path: CoxPath, xvar: str, label: bool | int, mark: float | None, ax: Axes | None) -> Axes:
+def plot_path(
+    path: CoxPath, xvar: str, label: bool | int, mark: float | None, ax: Axes | None
+) -> Axes:
     count = _positive(path.lambdas.to_numpy()) if xvar == "lambda" else len(path)
     table, lambdas = path.coefs.iloc[:, :count], path.lambdas.to_numpy()[:count]
     ax, coefs = axes(ax, 7.2, 4.8), table.to_numpy()
@@ -62,9 +64,18 @@ def plot_path(path: CoxPath, xvar: str, label: bool | int, mark: float | None, a
     if mark is not None and lambdas[-1] <= mark <= lambdas[0]:
         at = float(np.interp(-mark, -lambdas, x))
         ax.axvline(at, **GUIDE)
-        ax.annotate(f" lambda = {mark:.3g}", (at, 0.98), xycoords=("data", "axes fraction"), va="top", color=GREY, fontsize=8)
+        ax.annotate(
+            f" lambda = {mark:.3g}",
+            (at, 0.98),
+            xycoords=("data", "axes fraction"),
+            va="top",
+            color=GREY,
+            fontsize=8,
+        )
     if label and n_named:
-        _name_paths(ax, x, coefs[by_height, -1], [literal(name, 24) for name in table.index[by_height]])
+        _name_paths(
+            ax, x, coefs[by_height, -1], [literal(name, 24) for name in table.index[by_height]]
+        )
     return ax
 
 
@@ -75,9 +86,23 @@ def _name_paths(ax: Axes, x: Floats, ends: Floats, names: list[str]) -> None:
     heights = spread(ends, gap, low + gap, high - gap)
     reach = float(x[-1] - x[0]) or 1.0
     for k, (name, end, height) in enumerate(zip(names, ends, heights, strict=True)):
-        link = {"arrowstyle": "-", "color": colour(k), "linewidth": 0.5, "relpos": (float(reach < 0), 0.5)}
+        link = {
+            "arrowstyle": "-",
+            "color": colour(k),
+            "linewidth": 0.5,
+            "relpos": (float(reach < 0), 0.5),
+        }
         side = "right" if reach < 0 else "left"
-        ax.annotate(name, (x[-1], end), (x[-1] + 0.05 * reach, height), ha=side, va="center", color=colour(k), fontsize=8, arrowprops=link)
+        ax.annotate(
+            name,
+            (x[-1], end),
+            (x[-1] + 0.05 * reach, height),
+            ha=side,
+            va="center",
+            color=colour(k),
+            fontsize=8,
+            arrowprops=link,
+        )
     room = 0.08 + 0.0155 * max(map(len, names))
     ax.set_xlim(*sorted([x[0] - 0.03 * reach, x[-1] + room * reach]))
 
@@ -86,11 +111,31 @@ def plot_cross_validation(cv: CoxCV, ax: Axes | None) -> Axes:
     count = _positive(cv.lambdas.to_numpy())
     ax, x = axes(ax), np.log(cv.lambdas.to_numpy()[:count])
     mean, se = cv.mean.to_numpy()[:count], cv.se.to_numpy()[:count]
-    ax.errorbar(x, mean, se, fmt="o", color=COLOURS[1], markersize=3, ecolor="#BBBBBB", elinewidth=0.8, capsize=1.5)
-    for lam, name, style in ((cv.lambda_min, "lambda_min", "--"), (cv.lambda_1se, "lambda_1se", ":")):
+    ax.errorbar(
+        x,
+        mean,
+        se,
+        fmt="o",
+        color=COLOURS[1],
+        markersize=3,
+        ecolor="#BBBBBB",
+        elinewidth=0.8,
+        capsize=1.5,
+    )
+    for lam, name, style in (
+        (cv.lambda_min, "lambda_min", "--"),
+        (cv.lambda_1se, "lambda_1se", ":"),
+    ):
         if lam > 0:
-            ax.axvline(np.log(lam), **GUIDE | {"linestyle": style, "color": "#333333", "linewidth": 1}, label=f"{name} = {lam:.3g}")
+            ax.axvline(
+                np.log(lam),
+                **GUIDE | {"linestyle": style, "color": "#333333", "linewidth": 1},
+                label=f"{name} = {lam:.3g}",
+            )
     ax.legend(frameon=True, edgecolor="none", fontsize=9)
-    ax.set(xlabel="log(lambda)", ylabel="Concordance" if cv.measure == "C" else "Partial likelihood deviance")
+    ax.set(
+        xlabel="log(lambda)",
+        ylabel="Concordance" if cv.measure == "C" else "Partial likelihood deviance",
+    )
     _count_on_top(ax, x, cv.path.n_nonzero.to_numpy())
     return ax

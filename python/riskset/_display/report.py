@@ -52,7 +52,10 @@ def _grid_text(grid: Grid) -> str:
     for header, cells in grid.columns.items():
         width = max(map(len, [header, *cells]))
         align = str.rjust if header else str.ljust
-        lines = [f"{line} {align(cell, width)}" for line, cell in zip(lines, [header, *cells], strict=True)]
+        lines = [
+            f"{line} {align(cell, width)}"
+            for line, cell in zip(lines, [header, *cells], strict=True)
+        ]
     return "\n".join([line.rstrip() for line in lines] + _footer(grid))
 
 
@@ -78,7 +81,9 @@ def _block_html(block: str | Grid) -> str:
 def numbers(values: Iterable[float], digits: int = 4) -> list[str]:
     """A column with aligned decimals, or in scientific notation if its sizes differ too much."""
     values = list(values)
-    sizes = [abs(value) for value in values if math.isfinite(value) and abs(value) > 1e-300] or [1.0]
+    sizes = [abs(value) for value in values if math.isfinite(value) and abs(value) > 1e-300] or [
+        1.0
+    ]
     decimals = max(digits - 1 - math.floor(math.log10(min(sizes))), 0)
     is_fixed = max(sizes) < 1e7 and max(sizes) > 1e-4
     style = f".{min(decimals, digits + 3)}f" if is_fixed else f".{digits - 1}e"
@@ -90,11 +95,22 @@ def fixed(values: Iterable[float], decimals: int) -> list[str]:
 
 
 def counts(values: Iterable[float]) -> list[str]:
-    return [_special(value) or (f"{value:.0f}" if value == round(value) else f"{value:.5g}") for value in values]
+    return [
+        _special(value) or (f"{value:.0f}" if value == round(value) else f"{value:.5g}")
+        for value in values
+    ]
 
 
 def _special(value: float) -> str:
-    return "" if math.isfinite(value) else "NA" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    return (
+        ""
+        if math.isfinite(value)
+        else "NA"
+        if math.isnan(value)
+        else "Inf"
+        if value > 0
+        else "-Inf"
+    )
 
 
 def p_value(p: float) -> str:
@@ -102,7 +118,14 @@ def p_value(p: float) -> str:
 
 
 def stars(p: float) -> str:
-    return next((mark for limit, mark in [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")] if p < limit), "")
+    return next(
+        (
+            mark
+            for limit, mark in [(0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")]
+            if p < limit
+        ),
+        "",
+    )
 
 
 def call_line(function: str, formula: str) -> str:

@@ -43,7 +43,21 @@ _COMPARISONS: dict[str, _Binary] = {
 }
 _ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
     name: getattr(np, {"ceiling": "ceil"}.get(name, name))
-    for name in ["log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "floor", "ceiling", "trunc", "sign", "sin", "cos"]
+    for name in [
+        "log2",
+        "log10",
+        "log1p",
+        "exp",
+        "expm1",
+        "sqrt",
+        "abs",
+        "floor",
+        "ceiling",
+        "trunc",
+        "sign",
+        "sin",
+        "cos",
+    ]
 }
 _MOST_SEQUENCE = 100_000
 
@@ -95,28 +109,41 @@ def _sequence(first: Floats, last: Floats) -> Floats:
     return float(first[0]) + np.copysign(np.arange(int(abs(span) + 1e-10) + 1.0), span)
 
 
-def _comparable(left: Value, right: Value, labels: tuple[str, str], by_order: bool) -> tuple[Floats, Floats]:
+def _comparable(
+    left: Value, right: Value, labels: tuple[str, str], by_order: bool
+) -> tuple[Floats, Floats]:
     """Numbers that compare as the two values do."""
     if isinstance(left, Dates) or isinstance(right, Dates):
         return _days(left, labels[0]), _days(right, labels[1])
     factors = [value for value in (left, right) if isinstance(value, Factor)]
     # Text beside a number is read as a number. R would compare spellings, so that "10" < 9.
-    if not factors or (len(factors) == 1 and factors[0].is_text and (by_order or length(factors[0]) > 1)):
+    if not factors or (
+        len(factors) == 1 and factors[0].is_text and (by_order or length(factors[0]) > 1)
+    ):
         return as_number(left, labels[0]), as_number(right, labels[1])
-    a, b = (v if isinstance(v, Factor) else as_factor(v, label) for v, label in zip((left, right), labels, strict=True))
+    a, b = (
+        v if isinstance(v, Factor) else as_factor(v, label)
+        for v, label in zip((left, right), labels, strict=True)
+    )
     levels = list(dict.fromkeys([*a.levels, *b.levels]))
     if by_order and (ordered := [factor for factor in factors if factor.ordered]):
         if strangers := set(levels) - set(ordered[0].levels):
-            raise DataError(f"{listing(strangers)} is not among the levels {listing(ordered[0].levels)}.")
+            raise DataError(
+                f"{listing(strangers)} is not among the levels {listing(ordered[0].levels)}."
+            )
         levels = list(ordered[0].levels)
     elif by_order:
         if not all(factor.is_text for factor in factors):
-            raise DataError(f"{labels[0]} and {labels[1]} have no order: one is an unordered factor.")
+            raise DataError(
+                f"{labels[0]} and {labels[1]} have no order: one is an unordered factor."
+            )
         levels = sort_levels(levels)
     else:
         _warn_of_near_misses(a, b, labels)
     rank = {level: k for k, level in enumerate(levels)}
-    return a.look_up([rank[level] for level in a.levels]), b.look_up([rank[level] for level in b.levels])
+    return a.look_up([rank[level] for level in a.levels]), b.look_up(
+        [rank[level] for level in b.levels]
+    )
 
 
 def _warn_of_near_misses(a: Factor, b: Factor, labels: tuple[str, str]) -> None:
@@ -137,7 +164,9 @@ def _days(value: Value, label: str) -> Floats:
         try:
             return value.look_up(np.array(value.levels, "datetime64[s]").astype(float) / 86_400)
         except ValueError:
-            raise DataError(f"{label} is compared with a date, but is not one like '2020-12-31'.") from None
+            raise DataError(
+                f"{label} is compared with a date, but is not one like '2020-12-31'."
+            ) from None
     return as_number(value, label)
 
 
@@ -231,7 +260,9 @@ def _seq(args: Arguments) -> Value:
     first, last, by = args.number("from"), args.number("to"), args.number("by", 1)
     if by == 0 or (last - first) / by < 0:
         raise args.error("by does not lead from the first number to the last")
-    return np.clip(first + by * _sequence(np.zeros(1), np.array([(last - first) / by])), *sorted([first, last]))
+    return np.clip(
+        first + by * _sequence(np.zeros(1), np.array([(last - first) / by])), *sorted([first, last])
+    )
 
 
 def _as_text(values: list[Value], label: str) -> tuple[list[Array], list[str]]:
@@ -257,7 +288,9 @@ def _ifelse(args: Arguments) -> Value:
     args.check_lengths(test, *branches)
     if any(isinstance(branch, Factor) for branch in branches):
         (yes, no), levels = _as_text(branches, args.label)
-        return Factor(np.where(np.isnan(test), -1, np.where(test != 0, yes, no)), levels, is_text=True)
+        return Factor(
+            np.where(np.isnan(test), -1, np.where(test != 0, yes, no)), levels, is_text=True
+        )
     yes, no = (as_number(branch, args.label) for branch in branches)
     numbers = np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))
     return Logical(numbers) if all(isinstance(branch, Logical) for branch in branches) else numbers

@@ -86,7 +86,9 @@ def _poly(args: Arguments) -> Value:
         centre, spread = float(present.mean()), float(np.ptp(present))
         found: dict[str, Any] = {}
         _orthogonal((present - centre) / spread, degree, found)
-        lists = {key: [float(found[key][k]) for k in sorted(found[key])] for key in ("alpha", "norms2")}
+        lists = {
+            key: [float(found[key][k]) for k in sorted(found[key])] for key in ("alpha", "norms2")
+        }
         return {"scaling": [centre, spread], **lists}
 
     learnt = args.learn(recurrence)
@@ -98,7 +100,11 @@ def _poly(args: Arguments) -> Value:
 def _knots(args: Arguments, x: Floats, columns_without_knots: int) -> list[float]:
     """The lower boundary, the interior knots and the upper boundary."""
     present = _varying(args, x)
-    ends = np.sort(args.numbers("Boundary.knots")) if "Boundary.knots" in args else [present.min(), present.max()]
+    ends = (
+        np.sort(args.numbers("Boundary.knots"))
+        if "Boundary.knots" in args
+        else [present.min(), present.max()]
+    )
     if len(ends) != 2 or not (np.isfinite(ends).all() and ends[0] < ends[1]):
         raise args.error("Boundary.knots must be two different finite numbers")
     low, high = ends
@@ -109,7 +115,9 @@ def _knots(args: Arguments, x: Floats, columns_without_knots: int) -> list[float
         return [float(knot) for knot in (low, *inner, high)]
     df = args.count("df", columns_without_knots, columns_without_knots, _MOST_SPLINE_COLUMNS)
     inside = present[(present >= low) & (present <= high)]
-    inner = np.quantile(_varying(args, inside), np.linspace(0, 1, df - columns_without_knots + 2)[1:-1])
+    inner = np.quantile(
+        _varying(args, inside), np.linspace(0, 1, df - columns_without_knots + 2)[1:-1]
+    )
     # Heaped data puts quantiles on a boundary. Like R, move those an eighth of the way inward.
     for end in (low, high):
         if (on_end := inner == end).any():
@@ -129,7 +137,11 @@ def _b_splines(knots: list[float], degree: int, mixture: Floats | None = None) -
 
 @function("bs", "x df knots degree intercept Boundary.knots")
 def _bs(args: Arguments) -> Value:
-    x, degree, intercept = _finite_input(args), args.count("degree", 3, 1, 10), args.flag("intercept", False)
+    x, degree, intercept = (
+        _finite_input(args),
+        args.count("degree", 3, 1, 10),
+        args.flag("intercept", False),
+    )
     knots = args.learn(lambda: _knots(args, x, degree + intercept))
     return _result(_b_splines(knots, degree)(x)[:, 1 - intercept :])
 

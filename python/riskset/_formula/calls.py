@@ -123,7 +123,9 @@ def match_arguments(
         elif keyword is None or takes_rest:
             unmatched.append((keyword, node))
         else:
-            raise FormulaError(f"{label} has no argument {keyword!r}; it takes {listing(parameters)}.")
+            raise FormulaError(
+                f"{label} has no argument {keyword!r}; it takes {listing(parameters)}."
+            )
     free = [name for name in positional if name not in nodes]
     rest = []
     for keyword, node in unmatched:

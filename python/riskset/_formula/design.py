@@ -46,7 +46,9 @@ class Coding:
             return self.levels
         if self.scheme == "treatment":
             return self.levels[1:]
-        return [(".L", ".Q", ".C")[k] if k < 3 else f"^{k + 1}" for k in range(len(self.levels) - 1)]
+        return [
+            (".L", ".Q", ".C")[k] if k < 3 else f"^{k + 1}" for k in range(len(self.levels) - 1)
+        ]
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,11 @@ class Design:
             names.extend(":".join(reversed(combination)) for combination in product(*parts))
         return names
 
+    def terms_using(self, coef: Array) -> list[int]:
+        """The positions of the terms that have a coefficient other than zero."""
+        owners = np.repeat(np.arange(len(self.coded)), self.widths)
+        return list(map(int, np.unique(owners[coef != 0])))
+
     def check_size(self, n_rows: int) -> None:
         """Refuse, before anything is allocated, a design that its factors have blown up."""
         n_columns = self.n_columns
@@ -153,7 +160,9 @@ def code_terms(formula: Formula, codings: Mapping[str, Coding]) -> list[CodedTer
     if not formula.terms or len(formula.terms[-1]) == 1:
         return [(term, ()) for term in formula.predictors]
     predictors = formula.predictors
-    if formula.special("strata") and not any(label in formula.specials for term in predictors for label in term):
+    if formula.special("strata") and not any(
+        label in formula.specials for term in predictors for label in term
+    ):
         formula = formula.with_terms(predictors)
         predictors = formula.terms
     wanted = set(predictors)

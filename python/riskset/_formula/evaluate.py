@@ -84,7 +84,9 @@ class Evaluator:
                 return body(self.arguments(node, parameters))
 
     def arguments(self, call: Call, parameters: list[str]) -> Arguments:
-        return Arguments(call, *match_arguments(call, parameters), self.evaluate, self.memory.states)
+        return Arguments(
+            call, *match_arguments(call, parameters), self.evaluate, self.memory.states
+        )
 
     def column(self, name: str) -> Value:
         if name not in self._columns:
@@ -118,11 +120,17 @@ def _as_trained(value: Value, trained: dict[str, Any], name: str) -> Value:
     if kind != found and is_missing(value).all():
         blank = np.full(length(value), np.nan)
         blanks = {"logical": Logical(blank), "date": Dates(blank)}
-        value = Factor(np.full(len(blank), -1), []) if kind == "categorical" else blanks.get(kind, blank)
+        value = (
+            Factor(np.full(len(blank), -1), [])
+            if kind == "categorical"
+            else blanks.get(kind, blank)
+        )
     elif kind == "numeric" and isinstance(value, Factor) and value.is_text:
         value = as_number(value, name)
     elif kind != found and not (found == "numeric" and trained.get("read_as_numbers")):
-        raise DataError(f"The column {name!r} was {kind} when the model was fitted, but is now {found}.")
+        raise DataError(
+            f"The column {name!r} was {kind} when the model was fitted, but is now {found}."
+        )
     if not isinstance(value, Factor):
         return value
     if "levels" not in trained:

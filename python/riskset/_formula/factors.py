@@ -19,7 +19,9 @@ from .values import Factor, Value, as_factor, length
 _MOST_COMBINATIONS = 100_000
 
 
-def conform(factor: Factor, levels: Sequence[str], label: str, seen: Sequence[str] | None = None) -> Factor:
+def conform(
+    factor: Factor, levels: Sequence[str], label: str, seen: Sequence[str] | None = None
+) -> Factor:
     """Recode new rows to the training levels, refusing one that the model has not seen."""
     known = levels if seen is None else seen
     if strangers := sorted(set(factor.used_levels()) - set(known)):
@@ -55,7 +57,9 @@ def _factor(args: Arguments) -> Value:
             raise args.error("a level is repeated")
         factor = factor.with_levels(levels)
     else:
-        levels = args.learn(lambda: list(factor.levels) if name == "as.factor" else factor.used_levels())
+        levels = args.learn(
+            lambda: list(factor.levels) if name == "as.factor" else factor.used_levels()
+        )
         factor = conform(factor, levels, args.label)
     ordered = args.flag("ordered", factor.ordered or name.endswith("ordered"))
     return _relabel(args, replace(factor, ordered=ordered))
@@ -89,7 +93,11 @@ def cross_factors(factors: Sequence[Factor], separator: str = ", ") -> Factor:
     crossed = factors[0]
     for factor in factors[1:]:
         width = max(len(factor.levels), 1)
-        pairs = np.where((crossed.codes < 0) | (factor.codes < 0), np.nan, crossed.codes * float(width) + factor.codes)
+        pairs = np.where(
+            (crossed.codes < 0) | (factor.codes < 0),
+            np.nan,
+            crossed.codes * float(width) + factor.codes,
+        )
         codes, present = pd.factorize(pairs, sort=True)
         positions = (divmod(pair, width) for pair in present.astype(np.int64).tolist())
         levels = [crossed.levels[a] + separator + factor.levels[b] for a, b in positions]
@@ -104,7 +112,9 @@ def _strata(args: Arguments) -> Value:
     parts = args.rest_values()
     if len({length(value) for _, value in parts}) > 1:
         raise args.error("the arguments differ in length")
-    unnamed_factors = all(isinstance(v, Factor) for _, v in parts) and not any(k for k, _ in args.rest)
+    unnamed_factors = all(isinstance(v, Factor) for _, v in parts) and not any(
+        k for k, _ in args.rest
+    )
     is_short = args.flag("shortlabel", unnamed_factors)
     factors = []
     for label, value in parts:

@@ -16,7 +16,9 @@ MOST_BANDS = 25
 _is_numeral = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII).fullmatch
 _is_code = re.compile(r"[-+]?\d+(\.0)?").fullmatch
 _is_zero_padded = re.compile(r"0\d+").fullmatch
-_is_formatted = re.compile(r"['(]?[-+\u2212]?[$€£]?\s?[-\u2212]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[%$€£)-]?").fullmatch
+_is_formatted = re.compile(
+    r"['(]?[-+\u2212]?[$€£]?\s?[-\u2212]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[%$€£)-]?"
+).fullmatch
 _is_band = re.compile(r"[<>≤≥]=?\s?\d+|\d+\s?(\+|[a-cA-C]|[-\u2013]\s?\d+|or more)").fullmatch
 _starts_like_number = re.compile(r"\W{0,3}\d").match
 _MISSING_MARKS = {".", "?", "n/a", "#n/a", "nan", "null"}

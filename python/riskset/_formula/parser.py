@@ -91,7 +91,9 @@ class _Parser:
 
     def finished(self, node: Node) -> Node:
         if self.tokens[self.at] is not _END:
-            self.unexpected("Join terms with +, and put a name with spaces or signs in `backticks`.")
+            self.unexpected(
+                "Join terms with +, and put a name with spaces or signs in `backticks`."
+            )
         return node
 
     def expression(self, weakest: int = 0, depth: int = 0) -> Node:

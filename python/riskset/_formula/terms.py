@@ -79,7 +79,9 @@ class Formula:
     def update(self, text: str) -> Formula:
         """R's `update`: a dot stands for the same side of this formula."""
         left, right = parse_formula(text)
-        new = expand(self.response if left is None or type(left) is Dot else left, right, lambda: self)
+        new = expand(
+            self.response if left is None or type(left) is Dot else left, right, lambda: self
+        )
         return new.with_terms(new.terms)
 
     def __str__(self) -> str:
@@ -195,7 +197,9 @@ class _Algebra:
 
     def is_new_offset(self, node: Node) -> bool:
         """R keeps an offset that follows a minus sign, unless `update` is removing it."""
-        return type(node) is Call and node.function == "offset" and deparse(node) not in self.inherited
+        return (
+            type(node) is Call and node.function == "offset" and deparse(node) not in self.inherited
+        )
 
     def product(self, left: _Terms, operator: str, operand: Node) -> _Terms:
         if operator == "^":
@@ -213,7 +217,10 @@ class _Algebra:
 
     def cross(self, left: _Terms, right: _Terms) -> _Terms:
         self.spend(len(left) * len(right))
-        if max(map(len, left), default=0) > MOST_DEGREE or max(map(len, right), default=0) > MOST_DEGREE:
+        if (
+            max(map(len, left), default=0) > MOST_DEGREE
+            or max(map(len, right), default=0) > MOST_DEGREE
+        ):
             raise FormulaError(f"An interaction is limited to {MOST_DEGREE} variables.")
         return {tuple(sorted({*a, *b})): None for a in left for b in right}
 

@@ -6,6 +6,7 @@ import string
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
@@ -54,7 +55,7 @@ class Factor:
     def used_levels(self, rows: Ints | None = None) -> list[str]:
         used = np.zeros(len(self.levels) + 1, bool)
         used[self.codes if rows is None else self.codes[rows]] = True
-        return [level for level, is_used in zip(self.levels, used.tolist(), strict=False) if is_used]
+        return list(compress(self.levels, used.tolist()))
 
     def compact(self, rows: Ints | None) -> Factor:
         """Some rows, with only the levels that they have."""
@@ -88,6 +89,13 @@ def length(value: Value) -> int:
     return len(_payload(value))
 
 
+def take_rows(value: Value, rows: Ints) -> Value:
+    if isinstance(value, Factor):
+        part = Factor(value.codes[rows], value.levels, value.ordered, value.is_text)
+        return part.compact(None) if value.is_text else part
+    return value[rows] if isinstance(value, np.ndarray) else type(value)(_payload(value)[rows])
+
+
 def kind_of(value: Value) -> str:
     kinds = {Logical: "logical", Dates: "date", Factor: "categorical", Basis: "basis"}
     return kinds.get(type(value), "numeric")
@@ -113,7 +121,9 @@ def as_number(value: Value, label: str) -> Floats:
         return value.values
     if isinstance(value, Factor) and value.is_text:
         numbers = [read_numeral(level) for level in value.levels]
-        strays = [level for level, number in zip(value.levels, numbers, strict=True) if number is None]
+        strays = [
+            level for level, number in zip(value.levels, numbers, strict=True) if number is None
+        ]
         if strays:
             raise DataError(
                 f"{label} must be numeric, but holds {listing(strays, 3)}. Correct those values, "
@@ -150,7 +160,9 @@ def as_factor(value: Value, label: str) -> Factor:
 def _number_labels(distinct: Array) -> list[str]:
     # Whole numbers keep every digit, so long identifiers stay apart. A float32 is labelled by the
     # decimal that it stands for.
-    numbers = (distinct.astype(str).astype(float) if distinct.dtype == np.float32 else distinct).tolist()
+    numbers = (
+        distinct.astype(str).astype(float) if distinct.dtype == np.float32 else distinct
+    ).tolist()
     return [
         format_number(x) if abs(x) < 1e15 else str(int(x)) if abs(x) < 1e20 else exact_number(x)
         for x in numbers

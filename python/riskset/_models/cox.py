@@ -10,7 +10,15 @@ import pandas as pd
 
 from .._data.columns import read_column
 from .._data.model_data import ModelData, Prepared, Request
-from .._errors import AliasWarning, ConvergenceWarning, DataError, check_count, check_number, listing, warn
+from .._errors import (
+    AliasWarning,
+    ConvergenceWarning,
+    DataError,
+    check_count,
+    check_number,
+    listing,
+    warn,
+)
 from .._formula.design import Design
 from .._formula.values import as_number
 from .._running import running
@@ -83,21 +91,38 @@ def coxph(
     {'grppatchOnly': 0.559, 'age': -0.023}
     """
     options = FitOptions(robust, max_iter, tol)
-    request = Request.read(formula, data, ties, weights=weights, strata=strata, offset=offset, cluster=cluster, subset=subset)
+    request = Request.read(
+        formula,
+        data,
+        ties,
+        weights=weights,
+        strata=strata,
+        offset=offset,
+        cluster=cluster,
+        subset=subset,
+    )
     with running(n_jobs):
         return fit_request(request, options, init)
 
 
-def fit_request(request: Request, options: FitOptions, init: Any = None, *, keep_table: bool = False) -> CoxFit:
+def fit_request(
+    request: Request, options: FitOptions, init: Any = None, *, keep_table: bool = False
+) -> CoxFit:
     prepared = Prepared.of(request)
     check_width(prepared.design, prepared.sample.n)
     data = prepared.load(keep_table=keep_table)
-    return warn_about(fit_data(data, options, None if init is None else _read_init(init, data.design)))
+    return warn_about(
+        fit_data(data, options, None if init is None else _read_init(init, data.design))
+    )
 
 
 def check_width(design: Design, n_rows: int) -> None:
     if design.n_columns > min(n_rows, MOST_COEFFICIENTS):
-        limit = f"its {n_rows:,} rows" if design.n_columns > n_rows else f"the limit of {MOST_COEFFICIENTS:,}"
+        limit = (
+            f"its {n_rows:,} rows"
+            if design.n_columns > n_rows
+            else f"the limit of {MOST_COEFFICIENTS:,}"
+        )
         raise DataError(
             f"The model has {design.n_columns:,} coefficients, more than {limit}. "
             f"Use coxnet for a penalised fit. {design.describe_widest()}".strip()
@@ -105,7 +130,11 @@ def check_width(design: Design, n_rows: int) -> None:
 
 
 def _read_init(init: Any, design: Design) -> Floats:
-    if isinstance(init, pd.Series) and init.index.is_unique and set(init.index) == set(design.names):
+    if (
+        isinstance(init, pd.Series)
+        and init.index.is_unique
+        and set(init.index) == set(design.names)
+    ):
         init = init.loc[design.names].fillna(0)
     values = as_number(read_column(np.atleast_1d(init), "init"), "init")
     if len(values) != design.n_columns or not np.isfinite(values).all():
@@ -113,21 +142,31 @@ def _read_init(init: Any, design: Design) -> Floats:
     return np.array(values)
 
 
-def fit_data(data: ModelData, options: FitOptions, init: Floats | None = None, **fields: Any) -> CoxFit:
+def fit_data(
+    data: ModelData, options: FitOptions, init: Floats | None = None, **fields: Any
+) -> CoxFit:
     sample, zero = data.sample, np.zeros(len(data.columns))
     robust = options.robust
     if robust is None:
         robust = sample.wants_robust_variance
     elif robust and sample.clusters is None and sample.y.start is not None:
-        raise DataError("A robust variance for start-stop rows needs cluster=, to say whose rows they are.")
-    result = data.engine.fit((data.columns, zero if init is None else init), options.max_iter, options.tol)
+        raise DataError(
+            "A robust variance for start-stop rows needs cluster=, to say whose rows they are."
+        )
+    result = data.engine.fit(
+        (data.columns, zero if init is None else init), options.max_iter, options.tol
+    )
     if robust and sample.clusters is not None and not sample.clusters.any() and data.columns:
         raise DataError("All rows are in one cluster, so there is no robust variance.")
     return CoxFit(data, result, options, bool(robust), **fields)
 
 
 def warn_about(fit: CoxFit) -> CoxFit:
-    advice = " With this many columns for its events, see coxnet." if 2 * len(fit._beta) > fit.n_events + 4 else ""
+    advice = (
+        " With this many columns for its events, see coxnet."
+        if 2 * len(fit._beta) > fit.n_events + 4
+        else ""
+    )
     if aliased := fit.aliased:
         warn(
             f"No coefficient can be estimated for {listing(aliased)}: constant in every risk set, "
@@ -142,5 +181,8 @@ def warn_about(fit: CoxFit) -> CoxFit:
             ConvergenceWarning,
         )
     if not fit.converged and fit._options.max_iter > 0:
-        warn(f"The fit did not converge in {fit.iterations} steps. Raise max_iter.{advice}", ConvergenceWarning)
+        warn(
+            f"The fit did not converge in {fit.iterations} steps. Raise max_iter.{advice}",
+            ConvergenceWarning,
+        )
     return fit

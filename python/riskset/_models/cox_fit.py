@@ -26,7 +26,15 @@ if TYPE_CHECKING:
     from .._core import NewtonResult
     from .cox import FitOptions
 
-_RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "scaled_schoenfeld", "dfbeta", "dfbetas")
+_RESIDUALS = (
+    "martingale",
+    "deviance",
+    "score",
+    "schoenfeld",
+    "scaled_schoenfeld",
+    "dfbeta",
+    "dfbetas",
+)
 
 
 class CoxFit(FittedModel):
@@ -51,7 +59,14 @@ class CoxFit(FittedModel):
     _options: FitOptions
     _history: dict[str, list[Any]] | None = None
 
-    def __init__(self, data: ModelData, result: NewtonResult, options: FitOptions, robust: bool, **fields: Any) -> None:
+    def __init__(
+        self,
+        data: ModelData,
+        result: NewtonResult,
+        options: FitOptions,
+        robust: bool,
+        **fields: Any,
+    ) -> None:
         super().__init__(
             data,
             result["coef"],
@@ -164,7 +179,11 @@ class CoxFit(FittedModel):
             expected, event = engine.expected_events(self._model), sample.y.event
             values = event - expected
             if type == "deviance":
-                logs = np.log(np.maximum(expected, np.finfo(float).tiny), where=event, out=np.zeros(len(event)))
+                logs = np.log(
+                    np.maximum(expected, np.finfo(float).tiny),
+                    where=event,
+                    out=np.zeros(len(event)),
+                )
                 values = np.sign(values) * np.sqrt(np.maximum(-2 * (values + logs), 0))
             return pd.Series(sample.padded(values), sample.subset_index, name=type, copy=False)
         if type.endswith("schoenfeld"):
@@ -175,8 +194,14 @@ class CoxFit(FittedModel):
         else:
             index, values = sample.subset_index, engine.score_residuals(self._model, None)
             if type != "score":
-                scale = 1.0 if type == "dfbeta" else np.where(self._is_aliased, np.nan, np.sqrt(np.diag(naive)))
-                values = (values if sample.weights is None else values * sample.weights[:, None]) @ (naive / scale)
+                scale = (
+                    1.0
+                    if type == "dfbeta"
+                    else np.where(self._is_aliased, np.nan, np.sqrt(np.diag(naive)))
+                )
+                values = (
+                    values if sample.weights is None else values * sample.weights[:, None]
+                ) @ (naive / scale)
             values = sample.padded(values)
         return pd.DataFrame(values, index, self._names, copy=False)
 
@@ -192,7 +217,9 @@ class CoxFit(FittedModel):
         from .cox import fit_request
 
         request = self._data.request
-        return fit_request(request.with_formula(request.formula.update(formula)), self._options, keep_table=True)
+        return fit_request(
+            request.with_formula(request.formula.update(formula)), self._options, keep_table=True
+        )
 
     def plot(self, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
         """Draw a forest plot of the hazard ratios, grouped by term."""
@@ -216,7 +243,9 @@ class CoxFit(FittedModel):
         if not self.robust:
             return naive
         is_lost = np.isinf(naive)
-        influence = self._data.engine.score_residuals(self._model, self._data.sample.cluster_codes()) @ np.where(is_lost, 0, naive)
+        influence = self._data.engine.score_residuals(
+            self._model, self._data.sample.cluster_codes()
+        ) @ np.where(is_lost, 0, naive)
         return np.where(is_lost, np.inf, influence.T @ influence)
 
     def _tidy(self, exponentiate: bool, level: float) -> dict[str, Any]:
@@ -225,7 +254,9 @@ class CoxFit(FittedModel):
         margin = critical_value(level) * se
         with np.errstate(all="ignore"):
             z = coef / se
-            estimate, low, high = (np.exp(v) if exponentiate else v for v in (coef, coef - margin, coef + margin))
+            estimate, low, high = (
+                np.exp(v) if exponentiate else v for v in (coef, coef - margin, coef + margin)
+            )
         return {
             "term": self._design.names,
             "estimate": estimate,
@@ -247,7 +278,11 @@ class CoxFit(FittedModel):
 
     def _coefficient_table(self) -> pd.DataFrame:
         tidy = self._tidy(False, 0.95)
-        columns = {"coef": tidy["estimate"], "exp(coef)": self._tidy(True, 0.95)["estimate"], "se(coef)": tidy["std_error"]}
+        columns = {
+            "coef": tidy["estimate"],
+            "exp(coef)": self._tidy(True, 0.95)["estimate"],
+            "se(coef)": tidy["std_error"],
+        }
         if self.robust:
             naive = np.where(self._is_aliased, np.nan, np.sqrt(np.diag(self._result["covariance"])))
             columns |= {"se(coef)": naive, "robust se": tidy["std_error"]}
@@ -266,9 +301,17 @@ class CoxFit(FittedModel):
             "score": self._test(self._result["score_test"]),
         }
         if self.robust:
-            columns = [j for j, aliased in zip(self._data.columns, self._is_aliased, strict=True) if not aliased]
-            scores = self._data.engine.score_residuals((columns, np.zeros(len(columns))), self._data.sample.cluster_codes())
-            tests["robust_score"] = self._test(quadratic_form(scores.sum(axis=0), scores.T @ scores)[0])
+            columns = [
+                j
+                for j, aliased in zip(self._data.columns, self._is_aliased, strict=True)
+                if not aliased
+            ]
+            scores = self._data.engine.score_residuals(
+                (columns, np.zeros(len(columns))), self._data.sample.cluster_codes()
+            )
+            tests["robust_score"] = self._test(
+                quadratic_form(scores.sum(axis=0), scores.T @ scores)[0]
+            )
         return tests
 
 
@@ -294,7 +337,9 @@ class Summary(Printable):
     @property
     def tests(self) -> pd.DataFrame:
         """``chisq``, ``df`` and ``p`` for the tests that every coefficient is zero."""
-        return pd.DataFrame.from_dict(self._fit._tests(), orient="index", columns=["chisq", "df", "p"])
+        return pd.DataFrame.from_dict(
+            self._fit._tests(), orient="index", columns=["chisq", "df", "p"]
+        )
 
     @cached_property
     def concordance(self) -> Concordance:

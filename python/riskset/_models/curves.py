@@ -29,8 +29,8 @@ _FLAT = 1.5e-8
 
 def read_times(times: Any) -> Floats:
     values = as_number(read_column(times if np.ndim(times) else [times], "times"), "times")
-    if np.isnan(values).any():
-        raise DataError("times must not have missing values.")
+    if len(values) == 0 or np.isnan(values).any():
+        raise DataError("times must have at least one value, and none missing.")
     return values.copy()
 
 
@@ -78,7 +78,9 @@ class SurvivalCurves(Printable):
         times = read_times(times)
         used, position = np.unique(self._strata, return_inverse=True)
         entries = self._steps.entry_at(used[:, None], times)
-        values = self._survival(np.arange(len(self))[:, None], entries if len(used) == 1 else entries[position])
+        values = self._survival(
+            np.arange(len(self))[:, None], entries if len(used) == 1 else entries[position]
+        )
         return pd.DataFrame(values, self._labels, pd.Index(times, name="time"), copy=False)
 
     def median(self) -> pd.Series:
@@ -101,7 +103,14 @@ class SurvivalCurves(Printable):
         """
         return self._tidy(np.arange(len(self)), times, level)
 
-    def plot(self, ax: Axes | None = None, *, bands: bool | None = None, at_risk: bool | None = None, level: float = 0.95) -> Axes:
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        bands: bool | None = None,
+        at_risk: bool | None = None,
+        level: float = 0.95,
+    ) -> Axes:
         """Draw the curves.
 
         Parameters
@@ -120,18 +129,27 @@ class SurvivalCurves(Printable):
         grid = table or self._steps
         size = int(grid.sizes[strata].sum()) if times is None else len(curves) * np.size(times)
         if size > _MOST_TIDY_ROWS:
-            raise DataError(f"That table would have {size:,} rows. Give a few times, or use at(times).")
+            raise DataError(
+                f"That table would have {size:,} rows. Give a few times, or use at(times)."
+            )
         columns: dict[str, Any] = {}
         if times is None:
             rows, owner = grid.entries(strata)
             time = grid.time[rows]
             if table is not None:
-                columns = {"n_risk": table.at_risk[rows], "n_event": table.events[rows], "n_censor": table.censored[rows]}
+                columns = {
+                    "n_risk": table.at_risk[rows],
+                    "n_event": table.events[rows],
+                    "n_censor": table.censored[rows],
+                }
         else:
             times = read_times(times)
             owner, time = np.repeat(np.arange(len(curves)), len(times)), np.tile(times, len(curves))
         is_own_grid = times is None and grid is self._steps
-        curve, entries = curves[owner], rows if is_own_grid else self._steps.entry_at(strata[owner], time)
+        curve, entries = (
+            curves[owner],
+            rows if is_own_grid else self._steps.entry_at(strata[owner], time),
+        )
         columns["estimate"] = survival = self._survival(curve, entries)
         if (error := self._log_error(curve, entries)) is not None:
             with np.errstate(invalid="ignore", over="ignore"):
@@ -139,13 +157,17 @@ class SurvivalCurves(Printable):
                 columns["std_error"] = survival * error
                 columns["conf_low"] = survival * np.exp(-z * error)
                 columns["conf_high"] = np.minimum(survival * np.exp(z * error), 1)
-        return pd.DataFrame({"curve": self._labels.to_flat_index().take(curve), "time": time, **columns})
+        return pd.DataFrame(
+            {"curve": self._labels.to_flat_index().take(curve), "time": time, **columns}
+        )
 
     def _at_risk(self, stratum: int, times: Floats) -> Floats:
         """The weight at risk at the first time of follow-up at or after each of `times`."""
         assert self._table is not None
         span = self._table.span(stratum)
-        return np.append(self._table.at_risk[span], 0.0)[np.searchsorted(self._table.time[span], times)]
+        return np.append(self._table.at_risk[span], 0.0)[
+            np.searchsorted(self._table.time[span], times)
+        ]
 
     def _report(self) -> Report:
         shown = np.arange(min(len(self), _MOST_PRINTED))
@@ -153,14 +175,18 @@ class SurvivalCurves(Printable):
         tables = [self._tidy(shown[k : k + 1], None, 0.95) for k in shown]
         for header, band in (("0.95LCL", "conf_low"), ("0.95UCL", "conf_high")):
             if tables and band in tables[0]:
-                columns[header] = counts(_half_way(t["time"].to_numpy(), t[band].to_numpy()) for t in tables)
+                columns[header] = counts(
+                    _half_way(t["time"].to_numpy(), t[band].to_numpy()) for t in tables
+                )
         return [self._title(), Grid(list(self._labels[shown]), columns, len(self) - len(shown))]
 
     def _sizes(self, curves: Ints) -> dict[str, list[str]]:
         table = self._table
         if table is None:
             return {}
-        spans = [table.span(stratum) if stratum >= 0 else slice(0) for stratum in self._strata[curves]]
+        spans = [
+            table.span(stratum) if stratum >= 0 else slice(0) for stratum in self._strata[curves]
+        ]
         events = np.array([table.events[span].sum() for span in spans])
         censored = np.array([table.censored[span].sum() for span in spans])
         return {"n": counts(events + censored), "events": counts(events)}
@@ -239,13 +265,18 @@ class CoxCurves(SurvivalCurves):
     def _log_error(self, curves: Ints, entries: Ints) -> Floats | None:
         if self._x is None or self._model._hazard_means is None:
             return None
-        error, rows = self._model._hazard_error(), curves if self._owner is None else self._owner[curves]
+        error, rows = (
+            self._model._hazard_error(),
+            curves if self._owner is None else self._owner[curves],
+        )
         out = np.empty(len(curves))
         size = 1 + 2**17 // (1 + self._x.shape[1])
         for part in (slice(start, start + size) for start in range(0, len(curves), size)):
             gap = self._x[rows[part]] - error.means[entries[part]]
             with np.errstate(invalid="ignore"):
-                out[part] = error.variance[entries[part]] + np.einsum("ij,ij->i", gap @ error.covariance, gap)
+                out[part] = error.variance[entries[part]] + np.einsum(
+                    "ij,ij->i", gap @ error.covariance, gap
+                )
         with np.errstate(invalid="ignore"):
             return self._hazard(curves, entries) * np.sqrt(out)
 

@@ -11,7 +11,17 @@ from .. import _core
 from .._data.model_data import Request
 from .._data.sample import Sample, explain_no_rows
 from .._data.variables import read_response
-from .._display.report import MOST_ROWS, Grid, Printable, Report, call_line, counts, fixed, p_value, rows_line
+from .._display.report import (
+    MOST_ROWS,
+    Grid,
+    Printable,
+    Report,
+    call_line,
+    counts,
+    fixed,
+    p_value,
+    rows_line,
+)
 from .._distributions import chi_square_p, quadratic_form
 from .._errors import DataError, FormulaError, check_number
 from .._formula.evaluate import Evaluator, Memory
@@ -33,7 +43,12 @@ def _grouped(request: Request) -> tuple[Sample, Factor | None]:
     evaluator = Evaluator(request.table, Memory(), is_training=True)
     y = read_response(evaluator, formula.response) if request.y is None else request.y
     factors = []
-    for label in {label: None for term in formula.predictors for label in term if label not in formula.specials}:
+    for label in {
+        label: None
+        for term in formula.predictors
+        for label in term
+        if label not in formula.specials
+    }:
         factor = as_factor(evaluator.per_row(formula.variables[label]), label)
         warn_of_untidy_levels(factor.levels[:1000], label)
         factors.append(replace(factor, levels=[f"{label}={level}" for level in factor.levels]))
@@ -73,7 +88,9 @@ def survfit(
     >>> rs.survfit("Surv(ttr, relapse) ~ grp", rs.datasets.pharmaco_smoking()).median().to_dict()
     {'grp=combination': 65.0, 'grp=patchOnly': 23.0}
     """
-    request = Request.read(formula, data, weights=weights, strata=strata, cluster=cluster, subset=subset)
+    request = Request.read(
+        formula, data, weights=weights, strata=strata, cluster=cluster, subset=subset
+    )
     sample, groups = _grouped(request)
     factors = [factor for factor in (groups, sample.strata) if factor is not None]
     sample = replace(sample, strata=cross_factors(factors) if factors else None)
@@ -81,7 +98,9 @@ def survfit(
     table = LifeTable(**follow_up.life_table())
     variance = table.greenwood
     if sample.wants_robust_variance if robust is None else robust:
-        variance = np.where(table.survival > 0, follow_up.jackknife_variance(sample.cluster_codes()), 0)
+        variance = np.where(
+            table.survival > 0, follow_up.jackknife_variance(sample.cluster_codes()), 0
+        )
     labels = pd.Index(["all"] if sample.strata is None else sample.strata.levels)
     heading = call_line("survfit", request.text or str(request.formula))
     heading += "\n" + rows_line(sample.n, sample.n_events, sample.n_incomplete)
@@ -125,11 +144,20 @@ class LogRankTest(Printable):
             columns["(O-E)^2/E"] = fixed(excess / expected, 3)
             columns["(O-E)^2/V"] = fixed(excess / np.diag(self._variance)[:MOST_ROWS], 3)
         grid = Grid(self._groups[:MOST_ROWS], columns, len(self._groups) - MOST_ROWS)
-        return [self._heading, grid, f"Chisq= {self.chisq:.2f}  on {self.df} degrees of freedom, p= {p_value(self.p)}"]
+        return [
+            self._heading,
+            grid,
+            f"Chisq= {self.chisq:.2f}  on {self.df} degrees of freedom, p= {p_value(self.p)}",
+        ]
 
 
 def survdiff(
-    formula: str | Tabular, data: Tabular, *, strata: PerRow = None, subset: PerRow = None, rho: float = 0.0
+    formula: str | Tabular,
+    data: Tabular,
+    *,
+    strata: PerRow = None,
+    subset: PerRow = None,
+    rho: float = 0.0,
 ) -> LogRankTest:
     """The log-rank test between the groups that the formula's variables define.
 
@@ -150,7 +178,9 @@ def survdiff(
     request = Request.read(formula, data, strata=strata, subset=subset)
     sample, groups = _grouped(request)
     if sample.clusters is not None:
-        raise FormulaError("The log-rank test has no cluster(). Use the robust score test of coxph.")
+        raise FormulaError(
+            "The log-rank test has no cluster(). Use the robust score test of coxph."
+        )
     n_groups = 1 if groups is None else len(groups.levels)
     if groups is None or not 2 <= n_groups <= _MOST_ARMS:
         raise DataError(f"The log-rank test compares 2 to {_MOST_ARMS:,} groups, not {n_groups:,}.")
@@ -160,7 +190,19 @@ def survdiff(
     chisq, df = quadratic_form(found["observed"] - found["expected"], found["variance"])
     if df == 0:
         raise DataError("No two groups are ever at risk together, so they cannot be compared.")
-    columns = {"n": np.bincount(groups.codes).astype(float), "observed": found["observed"], "expected": found["expected"]}
+    columns = {
+        "n": np.bincount(groups.codes).astype(float),
+        "observed": found["observed"],
+        "expected": found["expected"],
+    }
     heading = call_line("survdiff", request.text or str(request.formula))
     heading += "\n" + rows_line(sample.n, sample.n_events, sample.n_incomplete)
-    return LogRankTest(chisq, df, float(chi_square_p(chisq, df)), list(groups.levels), columns, found["variance"], heading)
+    return LogRankTest(
+        chisq,
+        df,
+        float(chi_square_p(chisq, df)),
+        list(groups.levels),
+        columns,
+        found["variance"],
+        heading,
+    )

@@ -120,7 +120,9 @@ class Model(Printable):
             return pd.Series(fit, rows.index, name=type, copy=False)
         return pd.DataFrame({"fit": fit, "se": error}, rows.index)
 
-    def survfit(self, newdata: Tabular = None, *, strata: PerRow = None, offset: PerRow = None) -> SurvivalCurves:
+    def survfit(
+        self, newdata: Tabular = None, *, strata: PerRow = None, offset: PerRow = None
+    ) -> SurvivalCurves:
         """The survival curve of each row of `newdata`, or of R's reference row in each stratum.
 
         If the model has strata and `newdata` does not, each row gets a curve in every stratum.
@@ -145,10 +147,14 @@ class Model(Printable):
                 codes = rows.strata(levels)
             else:
                 owner, codes = np.divmod(np.arange(len(labels) * len(levels)), len(levels))
-                labels = pd.MultiIndex.from_product([labels.to_flat_index(), levels], names=["row", "strata"])
+                labels = pd.MultiIndex.from_product(
+                    [labels.to_flat_index(), levels], names=["row", "strata"]
+                )
         if owner is not None:
             predictor = predictor[owner]
-        return CoxCurves(labels, np.where(np.isnan(predictor), -1, codes), self, predictor, x, owner)
+        return CoxCurves(
+            labels, np.where(np.isnan(predictor), -1, codes), self, predictor, x, owner
+        )
 
     def basehaz(self, centered: bool = True) -> pd.DataFrame:
         """The cumulative hazard of R's reference row, or with `centered=False` at x = 0.
@@ -181,7 +187,9 @@ class Model(Printable):
         save(self, path, bands)
 
     def _by_coefficient(self, values: Floats, name: str) -> pd.Series:
-        return pd.Series(np.where(self._is_aliased, np.nan, values), self._names, name=name, copy=False)
+        return pd.Series(
+            np.where(self._is_aliased, np.nan, values), self._names, name=name, copy=False
+        )
 
     @property
     def _names(self) -> pd.Index:
@@ -190,9 +198,7 @@ class Model(Printable):
     def _rows(self, newdata: Tabular, **per_row: PerRow) -> Rows:
         if newdata is None:
             raise DataError("A loaded model holds no training rows, so it needs newdata.")
-        needed = None
-        if self._is_penalised:
-            needed = np.unique(np.repeat(np.arange(len(self._design.coded)), self._design.widths)[self._beta != 0]).tolist()
+        needed = self._design.terms_using(self._beta) if self._is_penalised else None
         return NewRows(self._design, newdata, needed, **per_row)
 
     def _uses_strata(self, reference: str) -> bool:
@@ -213,10 +219,15 @@ class Model(Printable):
             fit = fit - self._centre.means @ self._beta
         if not se:
             return fit, None
-        return fit, np.where(np.isnan(fit), np.nan, _spread(self._centred(rows, reference), self._covariance))
+        return fit, np.where(
+            np.isnan(fit), np.nan, _spread(self._centred(rows, reference), self._covariance)
+        )
 
     def _predict_terms(self, rows: Rows, reference: str, se: bool) -> pd.DataFrame:
-        x, spans = self._centred(rows, reference), [slice(s.start, s.stop) for s in self._design.spans]
+        x, spans = (
+            self._centred(rows, reference),
+            [slice(s.start, s.stop) for s in self._design.spans],
+        )
 
         def frame(columns: list[Floats]) -> pd.DataFrame:
             values = np.array(columns).reshape(len(spans), len(x)).T
@@ -236,7 +247,9 @@ class Model(Printable):
         after, before = baseline.cumulative(last, predictor), baseline.cumulative(first, predictor)
         if not se:
             return after - before, None
-        return after - before, self._hazard_error().between(rows.x(), (first, before), (last, after))
+        return after - before, self._hazard_error().between(
+            rows.x(), (first, before), (last, after)
+        )
 
     def _hazard_error(self) -> HazardError:
         if self._hazard_means is None:
@@ -312,12 +325,18 @@ class FittedModel(Model):
     def _centre(self) -> Centre:
         used = np.flatnonzero(self._beta) if self._is_penalised else np.arange(len(self._beta))
         sample = self._data.sample
-        found, is_code = self._data.engine.summaries([self._data.columns[j] for j in used], sample.y.start is None)
+        found, is_code = self._data.engine.summaries(
+            [self._data.columns[j] for j in used], sample.y.start is None
+        )
         means = np.zeros(len(self._beta))
         means[used] = np.where(is_code, 0.0, found)
         if sample.offset is None:
             return Centre(means, 0.0, 0.0)
-        return Centre(means, float(np.average(sample.offset, weights=sample.weights)), float(sample.offset.mean()))
+        return Centre(
+            means,
+            float(np.average(sample.offset, weights=sample.weights)),
+            float(sample.offset.mean()),
+        )
 
     @cached_property
     def _baseline(self) -> Baseline:

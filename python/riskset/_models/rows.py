@@ -74,10 +74,24 @@ class FittedRows(Rows):
 
 
 class NewRows(Rows):
-    def __init__(self, design: Design, newdata: Tabular, needed: Sequence[int] | None = None, **per_row: PerRow) -> None:
+    def __init__(
+        self,
+        design: Design,
+        newdata: Tabular,
+        needed: Sequence[int] | None = None,
+        **per_row: PerRow,
+    ) -> None:
         """Read the terms at the positions `needed`, or all of them."""
-        table = frame_table(newdata) if design.x_names is None else matrix_table(newdata, design.x_names)
-        self.index, self._design, self.keywords = table.index, design, Keywords.read(table, **per_row)
+        table = (
+            frame_table(newdata)
+            if design.x_names is None
+            else matrix_table(newdata, design.x_names)
+        )
+        self.index, self._design, self.keywords = (
+            table.index,
+            design,
+            Keywords.read(table, **per_row),
+        )
         # A copy, so that reading a response here teaches the model nothing.
         memory = Memory(dict(design.memory.states), design.memory.columns)
         self.evaluator = Evaluator(table, memory, is_training=False)
@@ -85,9 +99,16 @@ class NewRows(Rows):
             if per_row.get(role) is not None and not sources:
                 raise DataError(f"The model has no {role}.")
         coded = design.coded if needed is None else [design.coded[k] for k in needed]
-        self._columns = slice(None) if needed is None else [j for k in needed for j in design.spans[k]]
+        self._columns = (
+            slice(None) if needed is None else [j for k in needed for j in design.spans[k]]
+        )
         design.check_size(table.n_rows)
-        variables = Variables(self.evaluator, design.formula, [term for term, _ in coded], numeric=design.x_names is not None)
+        variables = Variables(
+            self.evaluator,
+            design.formula,
+            [term for term, _ in coded],
+            numeric=design.x_names is not None,
+        )
         variables.apply_codings(design)
         self._missing = variables.missing()
         self._blocks: list[Any] = list(variables.blocks(design, coded))
@@ -113,20 +134,28 @@ class NewRows(Rows):
             with np.errstate(invalid="ignore"):
                 eta, missing = eta + offset, missing | np.isnan(offset)
         if (infinite := ~(np.isfinite(eta) | missing)).any():
-            raise DataError(f"Row {row_label(self.index, infinite)} of the new data has an infinite value.")
+            raise DataError(
+                f"Row {row_label(self.index, infinite)} of the new data has an infinite value."
+            )
         return np.where(missing, np.nan, eta)
 
     def x(self) -> Floats:
         x = np.zeros((len(self.index), self._design.n_columns), order="F")
         if self._blocks:
-            x[:, self._columns] = np.hstack([b.toarray() if is_sparse(b) else b for b in self._blocks])
+            x[:, self._columns] = np.hstack(
+                [b.toarray() if is_sparse(b) else b for b in self._blocks]
+            )
         x[self._missing] = np.nan
         return x
 
     def has_strata(self) -> bool:
         names = [name for node in self._design.strata if node for name in names_in(node)]
         is_given = bool(self.keywords.sources("strata"))
-        return is_given or not self._design.strata or any(name in self.evaluator.table.positions for name in names)
+        return (
+            is_given
+            or not self._design.strata
+            or any(name in self.evaluator.table.positions for name in names)
+        )
 
     def strata(self, levels: Sequence[str] | None) -> Ints:
         factor = self.keywords.strata(self.evaluator, self._sources("strata", self._design.strata))
@@ -140,7 +169,9 @@ class NewRows(Rows):
     @cached_property
     def _response(self) -> Surv:
         if self._design.x_names is not None:
-            raise DataError("A model of (x, y) cannot read follow-up from new rows. Use a formula, or pass (y, risk).")
+            raise DataError(
+                "A model of (x, y) cannot read follow-up from new rows. Use a formula, or pass (y, risk)."
+            )
         y = read_response(self.evaluator, self._design.formula.response)
         y._check(self.index)
         return y

@@ -51,7 +51,11 @@ class SavedModel(Model):
             _beta=_array(record["coef"], p),
             _is_aliased=_array(record["aliased"], p) == 1,
             _is_penalised=record["covariance"] is None,
-            _centre=Centre(_array(centre["means"], p), float(centre["offset"]), float(centre["unweighted_offset"])),
+            _centre=Centre(
+                _array(centre["means"], p),
+                float(centre["offset"]),
+                float(centre["unweighted_offset"]),
+            ),
             _baseline=Baseline(ends=ends, level=float(saved["level"]), **steps),
             _hazard_means=None if saved["means"] is None else _array(saved["means"], n_times, p),
             _life_table=None,
@@ -66,7 +70,9 @@ class SavedModel(Model):
     def _strata_means(self) -> Floats:  # type: ignore[override]
         means = self._record["strata"]["means"]
         if means is None:
-            raise DataError('The means of small strata were not saved. Use reference="sample", or save with bands=True.')
+            raise DataError(
+                'The means of small strata were not saved. Use reference="sample", or save with bands=True.'
+            )
         return _array(means, len(means), len(self._beta))
 
     def _report(self) -> Report:
@@ -92,7 +98,11 @@ def _write_design(design: Design) -> dict[str, Any]:
         "response": None if formula.response is None else deparse(formula.response),
         "terms": formula.terms,
         "coded": design.coded,
-        "codings": {label: asdict(coding) for label, coding in design.codings.items() if any(label in term for term, _ in design.coded)},
+        "codings": {
+            label: asdict(coding)
+            for label, coding in design.codings.items()
+            if any(label in term for term, _ in design.coded)
+        },
         "states": design.memory.states,
         "columns": design.memory.columns,
         "strata": [node and deparse(node) for node in design.strata],
@@ -108,10 +118,20 @@ def _read_design(saved: dict[str, Any]) -> Design:
     terms = tuple(tuple(term) for term in saved["terms"])
     coded = [(tuple(term), tuple(full)) for term, full in saved["coded"]]
     labels = {label: None for term in [*terms, *(term for term, _ in coded)] for label in term}
-    formula = Formula(nodes([saved["response"]])[0], {label: parse_expression(label) for label in labels}, terms)
+    formula = Formula(
+        nodes([saved["response"]])[0], {label: parse_expression(label) for label in labels}, terms
+    )
     codings = {label: Coding(**coding) for label, coding in saved["codings"].items()}
     memory = Memory(dict(saved["states"]), dict(saved["columns"]))
-    return Design(formula, codings, memory, coded, nodes(saved["strata"]), nodes(saved["offsets"]), saved["x_names"])
+    return Design(
+        formula,
+        codings,
+        memory,
+        coded,
+        nodes(saved["strata"]),
+        nodes(saved["offsets"]),
+        saved["x_names"],
+    )
 
 
 def _record_of(model: FittedModel, bands: bool) -> dict[str, Any]:
@@ -121,18 +141,28 @@ def _record_of(model: FittedModel, bands: bool) -> dict[str, Any]:
         saved_strata = {"levels": list(strata.levels), "predictors": None, "means": None}
         if not model._is_penalised:
             is_safe = bands or np.bincount(strata.codes).min() >= _SMALLEST_STRATUM
-            saved_strata |= {"predictors": _listed(model._strata_predictors), "means": _listed(model._strata_means) if is_safe else None}
+            saved_strata |= {
+                "predictors": _listed(model._strata_predictors),
+                "means": _listed(model._strata_means) if is_safe else None,
+            }
     return {
         "design": _write_design(model._design),
         "coef": _listed(model._beta),
         "aliased": np.broadcast_to(model._is_aliased, model._beta.shape).tolist(),
         "covariance": None if model._is_penalised else _listed(model._covariance),
-        "centre": {"means": _listed(centre.means), "offset": centre.offset, "unweighted_offset": centre.unweighted_offset},
+        "centre": {
+            "means": _listed(centre.means),
+            "offset": centre.offset,
+            "unweighted_offset": centre.unweighted_offset,
+        },
         "strata": saved_strata,
         "baseline": {
             "ends": baseline.ends.tolist(),
             "level": baseline.level,
-            **{name: _listed(getattr(baseline, name)) for name in ("time", "log_hazard", "variance")},
+            **{
+                name: _listed(getattr(baseline, name))
+                for name in ("time", "log_hazard", "variance")
+            },
             "means": _listed(model._hazard_means) if bands else None,
         },
     }
@@ -147,8 +177,12 @@ def _checksum(text: str) -> str:
 
 
 def save(model: Model, path: str | os.PathLike[str], bands: bool) -> None:
-    body = _canonical(_record_of(model, bands) if isinstance(model, FittedModel) else vars(model)["_record"])
-    text = f'{{"format":"{FORMAT}","version":{VERSION},"sha256":"{_checksum(body)}","model":{body}}}\n'
+    body = _canonical(
+        _record_of(model, bands) if isinstance(model, FittedModel) else vars(model)["_record"]
+    )
+    text = (
+        f'{{"format":"{FORMAT}","version":{VERSION},"sha256":"{_checksum(body)}","model":{body}}}\n'
+    )
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -182,15 +216,27 @@ def load(path: str | os.PathLike[str]) -> SavedModel:
     try:
         saved = json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise DataError(f"{name} is damaged or is not a saved model: it is not valid JSON ({error}).") from None
+        raise DataError(
+            f"{name} is damaged or is not a saved model: it is not valid JSON ({error})."
+        ) from None
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise DataError(f"{name} is not a model saved by riskset.")
     version = saved.get("version")
     if isinstance(version, int) and version > VERSION:
-        raise DataError(f"{name} has format version {version}, newer than the {VERSION} that this riskset reads. Upgrade riskset.")
+        raise DataError(
+            f"{name} has format version {version}, newer than the {VERSION} that this riskset reads. Upgrade riskset."
+        )
     try:
         if version != VERSION or saved["sha256"] != _checksum(_canonical(saved["model"])):
             raise ValueError("its version or checksum is wrong")
         return SavedModel(saved["model"])
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, FormulaError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+        FormulaError,
+    ) as error:
         raise DataError(f"{name} is damaged: {error!s:.200}.") from None

@@ -50,7 +50,9 @@ class ProportionalHazardsTest(Printable):
         return self._table.copy()
 
     def tidy(self) -> pd.DataFrame:
-        return self.table.rename(columns={"chisq": "statistic", "p": "p_value"}).reset_index(names="term")
+        return self.table.rename(columns={"chisq": "statistic", "p": "p_value"}).reset_index(
+            names="term"
+        )
 
     def plot(self, term: str | None = None, ax: Axes | None = None) -> Axes:
         """Draw scaled Schoenfeld residuals against time, with a smooth and its band.
@@ -73,24 +75,42 @@ class ProportionalHazardsTest(Printable):
         times, scaled = fit.y.stop[event][order], self._scaled_time[event][order]
         x = np.interp(residuals.index, times, scaled)
         grid = np.linspace(x.min(), x.max(), 100)
-        knots = np.unique(np.quantile(np.unique(x), np.linspace(0, 1, min(4, len(np.unique(x)))))).tolist()
+        knots = np.unique(
+            np.quantile(np.unique(x), np.linspace(0, 1, min(4, len(np.unique(x)))))
+        ).tolist()
         basis, on_grid = (natural_spline(points, knots, intercept=True) for points in (x, grid))
         inverse = np.linalg.pinv(basis.T @ basis)
         leverage = np.einsum("ij,jk,ik->i", on_grid, inverse, on_grid)
         se = np.sqrt(np.outer(leverage, fit.n_events * np.diag(fit._result["covariance"])))
         # Ticks are evenly spaced on the transformed scale, at round values of real time.
-        near = times[np.abs(scaled[:, None] - np.linspace(grid[0], grid[-1], 11)[1::2]).argmin(axis=0)]
+        near = times[
+            np.abs(scaled[:, None] - np.linspace(grid[0], grid[-1], 11)[1::2]).argmin(axis=0)
+        ]
         tick_times = np.unique([float(f"{time:.2g}") for time in near])
         smooth = on_grid @ (inverse @ (basis.T @ residuals.to_numpy()))
-        return Trend(x, residuals.to_numpy(), grid, smooth, se, np.interp(tick_times, times, scaled), tick_times)
+        return Trend(
+            x,
+            residuals.to_numpy(),
+            grid,
+            smooth,
+            se,
+            np.interp(tick_times, times, scaled),
+            tick_times,
+        )
 
     def _report(self) -> Report:
         table = pd.concat([self._table.iloc[:-1].head(MOST_ROWS), self._table.tail(1)])
-        columns = {"chisq": fixed(table["chisq"], 3), "df": counts(table["df"]), "p": [p_value(p) for p in table["p"]]}
+        columns = {
+            "chisq": fixed(table["chisq"], 3),
+            "df": counts(table["df"]),
+            "p": [p_value(p) for p in table["p"]],
+        }
         return [Grid(list(table.index), columns, len(self._table) - len(table))]
 
 
-def cox_zph(fit: CoxFit, transform: str | Callable[[Floats], Floats] = "km") -> ProportionalHazardsTest:
+def cox_zph(
+    fit: CoxFit, transform: str | Callable[[Floats], Floats] = "km"
+) -> ProportionalHazardsTest:
     """Test, term by term, whether effects change with time: the score test of R's `cox.zph`.
 
     Parameters
@@ -108,10 +128,14 @@ def cox_zph(fit: CoxFit, transform: str | Callable[[Floats], Floats] = "km") -> 
         raise DataError("cox_zph needs a fit from coxph with at least one coefficient.")
     time, event = _transformed(fit, transform), fit.y.event
     if not np.isfinite(time[event]).all():
-        raise DataError("The transformed event times are not all finite; 'log' needs positive times.")
+        raise DataError(
+            "The transformed event times are not all finite; 'log' needs positive times."
+        )
     if np.ptp(time[event]) == 0:
         raise DataError("All events are at one time, so no change with time can be tested.")
-    found = fit._data.engine.time_interaction(fit._model, np.where(event, time - time[event].mean(), 0.0))
+    found = fit._data.engine.time_interaction(
+        fit._model, np.where(event, time - time[event].mean(), 0.0)
+    )
     inverse = np.nan_to_num(fit._result["covariance"], posinf=0.0)
     variance = found["square"] - found["linear"] @ inverse @ found["linear"]
     is_tested = ~fit._is_aliased & (np.diag(variance) > 1e-10 * np.diag(found["square"]))
@@ -121,7 +145,9 @@ def cox_zph(fit: CoxFit, transform: str | Callable[[Floats], Floats] = "km") -> 
         rows.append(quadratic_form(found["score"][columns], variance[np.ix_(columns, columns)]))
     table = pd.DataFrame(rows, pd.Index([*fit.terms, "GLOBAL"]), ["chisq", "df"])
     table["p"] = chi_square_p(table["chisq"], table["df"])
-    return ProportionalHazardsTest(transform if isinstance(transform, str) else "custom", fit, table, time)
+    return ProportionalHazardsTest(
+        transform if isinstance(transform, str) else "custom", fit, table, time
+    )
 
 
 def _transformed(fit: CoxFit, transform: str | Callable[[Floats], Floats]) -> Floats:

@@ -11,14 +11,22 @@ import pandas as pd
 from .. import _core
 from .._data.model_data import Prepared, Request
 from .._display.report import Grid, Printable, Report, call_line, counts, numbers, rows_line
-from .._errors import ConvergenceWarning, DataError, InferenceWarning, check_choice, check_count, check_number, warn
+from .._errors import (
+    ConvergenceWarning,
+    DataError,
+    InferenceWarning,
+    check_choice,
+    check_count,
+    check_number,
+    warn,
+)
 from .._formula.values import Value
 from .._running import running
 from .._types import Floats, Ints, PerRow, Tabular
 from .fit import PenalizedFit
 from .folds import check_training_events, deal_folds, fold_table, read_folds
 from .path import CoxPath, solve
-from .settings import PathSettings
+from .settings import PathSettings, dense_coef
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,21 +42,40 @@ class Curve:
     measure: str
 
     @classmethod
-    def score(cls, engine: _core.Data, settings: PathSettings, lambdas: Floats, splits: list[Ints], measure: str) -> Curve:
+    def score(
+        cls,
+        engine: _core.Data,
+        settings: PathSettings,
+        lambdas: Floats,
+        splits: list[Ints],
+        measure: str,
+    ) -> Curve:
         on_grid = replace(settings, lambdas=lambdas.tolist(), max_nonzero=len(settings.factors))
         results = engine.cross_validate(on_grid, splits, measure == "C")
         length = min(len(scores) for split in results for _, scores in split)
         if length == 0:
-            raise DataError("A fold could not be solved even at the first lambda. Try larger lambdas.")
+            raise DataError(
+                "A fold could not be solved even at the first lambda. Try larger lambdas."
+            )
         means, errors = [], []
         for split in results:
-            weights, scores = np.array([weight for weight, _ in split]), np.array([scores[:length] for _, scores in split])
+            weights, scores = (
+                np.array([weight for weight, _ in split]),
+                np.array([scores[:length] for _, scores in split]),
+            )
             counted = ~np.isnan(scores[:, 0])
             if np.count_nonzero(counted) < 2:
-                raise DataError('Too few folds have a comparable pair of rows for measure="C". Use fewer folds, or the deviance.')
+                raise DataError(
+                    'Too few folds have a comparable pair of rows for measure="C". Use fewer folds, or the deviance.'
+                )
             weights, scores = weights[counted], scores[counted]
             means.append(np.average(scores, axis=0, weights=weights))
-            errors.append(np.sqrt(np.average((scores - means[-1]) ** 2, axis=0, weights=weights) / (len(weights) - 1)))
+            errors.append(
+                np.sqrt(
+                    np.average((scores - means[-1]) ** 2, axis=0, weights=weights)
+                    / (len(weights) - 1)
+                )
+            )
         return cls(lambdas[:length], np.mean(means, axis=0), np.mean(errors, axis=0), measure)
 
     @property
@@ -57,7 +84,9 @@ class Curve:
 
     def step(self, rule: str) -> int:
         best = int(self.loss.argmin())
-        return best if rule == "min" else int((self.loss <= self.loss[best] + self.se[best]).argmax())
+        return (
+            best if rule == "min" else int((self.loss <= self.loss[best] + self.se[best]).argmax())
+        )
 
 
 def best_of(curves: list[Curve]) -> int:
@@ -173,9 +202,15 @@ class CoxCV(Printable):
         }
         repeats = f", {len(self._splits)} repeats" if len(self._splits) > 1 else ""
         title = "concordance" if self.measure == "C" else "partial likelihood deviance"
-        heading = f"Measure: {title}; {self._splits[0].max() + 1} folds{repeats}; alpha= {self.alpha:g}\n"
+        heading = (
+            f"Measure: {title}; {self._splits[0].max() + 1} folds{repeats}; alpha= {self.alpha:g}\n"
+        )
         heading += rows_line(data.sample.n, data.sample.n_events, data.sample.n_incomplete)
-        return [call_line("cv_coxnet", data.request.text or str(data.design.formula)), heading, Grid(["min", "1se"], columns)]
+        return [
+            call_line("cv_coxnet", data.request.text or str(data.design.formula)),
+            heading,
+            Grid(["min", "1se"], columns),
+        ]
 
 
 @dataclass(frozen=True)
@@ -184,6 +219,23 @@ class CrossValidated:
 
     cv: CoxCV
     rule: str
+
+    def choose(self, copies: Ints, rng: np.random.Generator) -> Floats:
+        """The coefficients that the same procedure gives on a bootstrap sample."""
+        cv, data = self.cv, self.cv._paths[0]._data
+        engine, splits = data.engine.resampled(copies), cv._splits
+        if cv._given_folds is None:
+            splits = [
+                deal_folds(data.sample, int(split.max()) + 1, rng, copies) for split in splits
+            ]
+        settings = [path._settings for path in cv._paths]
+        results = [engine.path(own) for own in settings]
+        curves = [
+            Curve.score(engine, own, result["lambdas"], splits, cv.measure)
+            for own, result in zip(settings, results, strict=True)
+        ]
+        best = best_of(curves)
+        return dense_coef(results[best], curves[best].step(self.rule), len(data.columns))
 
 
 def cv_coxnet(
@@ -245,11 +297,24 @@ def cv_coxnet(
     True
     """
     check_choice("measure", measure, ("deviance", "C"))
-    alphas = [check_number("alpha", value, 0, 1) for value in (alpha if np.ndim(alpha) == 1 and len(alpha) else [alpha])]
+    alphas = [
+        check_number("alpha", value, 0, 1)
+        for value in (alpha if np.ndim(alpha) == 1 and len(alpha) else [alpha])
+    ]
     if check_count("repeats", repeats, 1, 1000) > 1 and folds is not None:
         raise DataError("repeats draws new folds each time, so it cannot be used with folds.")
     rng = np.random.default_rng(check_count("seed", seed, 0, 2**64))
-    request = Request.read(formula, data, ties, weights=weights, strata=strata, offset=offset, cluster=cluster, subset=subset, folds=folds)
+    request = Request.read(
+        formula,
+        data,
+        ties,
+        weights=weights,
+        strata=strata,
+        offset=offset,
+        cluster=cluster,
+        subset=subset,
+        folds=folds,
+    )
     with running(n_jobs, progress, "cv_coxnet"):
         prepared = Prepared.of(request)
         loaded, sample = prepared.load(), prepared.sample
@@ -259,7 +324,9 @@ def cv_coxnet(
             splits, given = [split], given.copy() if isinstance(given, np.ndarray) else given
             check_training_events(split, sample, labels)
         elif sample.y.start is not None and sample.clusters is None:
-            raise DataError("Start-stop rows of one subject must share a fold. Pass cluster= with the subject's identifier, or folds=.")
+            raise DataError(
+                "Start-stop rows of one subject must share a fold. Pass cluster= with the subject's identifier, or folds=."
+            )
         else:
             splits = [deal_folds(sample, n_folds, rng) for _ in range(repeats)]
             check_training_events(splits[0], sample)
@@ -277,14 +344,20 @@ def cv_coxnet(
             tol=tol,
         )
         paths = [solve(loaded, replace(settings, alpha=value)) for value in alphas]
-        curves = [Curve.score(loaded.engine, path._settings, path._result["lambdas"], splits, measure) for path in paths]
+        curves = [
+            Curve.score(loaded.engine, path._settings, path._result["lambdas"], splits, measure)
+            for path in paths
+        ]
     return _warn_about(CoxCV(measure, paths, curves, splits, given))
 
 
 def _warn_about(cv: CoxCV) -> CoxCV:
     length = len(cv._curve.lambdas)
     if length < len(cv.path):
-        warn(f"A fold could not be solved past {length} of the {len(cv.path)} lambdas, so the curve ends there.", ConvergenceWarning)
+        warn(
+            f"A fold could not be solved past {length} of the {len(cv.path)} lambdas, so the curve ends there.",
+            ConvergenceWarning,
+        )
     if 1 < length == cv._curve.step("min") + 1 and cv.lambda_min > 0:
         warn(
             f"The best lambda, {cv.lambda_min:.3g}, is the last of the grid, so a smaller one, or no "

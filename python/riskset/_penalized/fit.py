@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from .._data.model_data import ModelData
 from .._display.fits import coefficient_grid
 from .._display.report import Report, call_line, rows_line
 from .._models.cox import FitOptions, check_width, fit_data, warn_about
 from .._models.cox_fit import CoxFit
 from .._models.model import FittedModel
+from .._types import Floats, Ints
+from .settings import PathSettings, dense_coef
 
 
 class PenalizedFit(FittedModel):
@@ -32,7 +36,7 @@ class PenalizedFit(FittedModel):
     alpha: float
     dev_ratio: float
     kkt: float
-    _settings: Any
+    _settings: PathSettings
     _is_penalised = True
 
     @property
@@ -43,7 +47,13 @@ class PenalizedFit(FittedModel):
     def tidy(self, exponentiate: bool = False) -> pd.DataFrame:
         """``term``, ``estimate`` and ``lambda`` for each selected coefficient."""
         estimate = self._beta[self._beta != 0]
-        return pd.DataFrame({"term": self.selected, "estimate": np.exp(estimate) if exponentiate else estimate, "lambda": self.lam})
+        return pd.DataFrame(
+            {
+                "term": self.selected,
+                "estimate": np.exp(estimate) if exponentiate else estimate,
+                "lambda": self.lam,
+            }
+        )
 
     def glance(self) -> pd.DataFrame:
         row = {"n": self.n, "n_events": self.n_events, "lambda": self.lam, "alpha": self.alpha}
@@ -54,11 +64,22 @@ class PenalizedFit(FittedModel):
 
         Its p-values and intervals ignore the selection, and its summary says so.
         """
-        formula, design = self._design.formula, self._design
-        chosen = [term for (term, _), span in zip(design.coded, design.spans, strict=True) if self._beta[span.start : span.stop].any()]
-        data = self._data.on_same_rows(formula.with_predictors(chosen))
+        data = self._data_of(self._design.terms_using(self._beta))
         check_width(data.design, self.n)
         return warn_about(fit_data(data, FitOptions(), _selection=Refitted(self)))
+
+    def _data_of(self, terms: Sequence[int]) -> ModelData:
+        design = self._design
+        return self._data.on_same_rows(
+            design.formula.with_predictors([design.coded[k][0] for k in terms])
+        )
+
+    def _solve_on(self, copies: Ints) -> Floats:
+        """The coefficients at this lambda on a bootstrap sample."""
+        settings = replace(
+            self._settings, lambdas=[self.lam], start=None, max_nonzero=len(self._beta)
+        )
+        return dense_coef(self._data.engine.resampled(copies).path(settings), 0, len(self._beta))
 
     def _report(self) -> Report:
         heading = (
@@ -68,11 +89,15 @@ class PenalizedFit(FittedModel):
         coef = self.coef[self._beta != 0]
         with np.errstate(over="ignore"):
             table = pd.DataFrame({"coef": coef, "exp(coef)": np.exp(coef)})
-        return [call_line("coxnet", self.formula), heading, *([coefficient_grid(table)] if len(coef) else [])]
+        return [
+            call_line("coxnet", self.formula),
+            heading,
+            *([coefficient_grid(table)] if len(coef) else []),
+        ]
 
 
+@dataclass(frozen=True)
 class Refitted:
     """How a fit's terms were chosen: by this penalised model."""
 
-    def __init__(self, penalised: PenalizedFit) -> None:
-        self.penalised = penalised
+    penalised: PenalizedFit

@@ -12,7 +12,9 @@ from .._formula.values import Value, as_factor
 from .._types import Ints
 
 
-def deal_folds(sample: Sample, n_folds: int, rng: np.random.Generator, copies: Ints | None = None) -> Ints:
+def deal_folds(
+    sample: Sample, n_folds: int, rng: np.random.Generator, copies: Ints | None = None
+) -> Ints:
     """Deal rows, or whole clusters, like cards: by events, then by stratum, then at random.
 
     In a bootstrap sample (`copies` of each row), the copies of a row stay together.
@@ -42,7 +44,9 @@ def read_folds(given: Value, sample: Sample) -> tuple[Ints, list[str]]:
         fold_of = np.zeros(sample.n, int)
         fold_of[sample.clusters] = factor.codes
         if (split := fold_of[sample.clusters] != factor.codes).any():
-            raise DataError(f"The cluster of row {row_label(sample.index, split)} lies in more than one fold. Keep each cluster in one.")
+            raise DataError(
+                f"The cluster of row {row_label(sample.index, split)} lies in more than one fold. Keep each cluster in one."
+            )
     return factor.codes.astype(np.uint32), list(factor.levels)
 
 

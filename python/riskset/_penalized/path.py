@@ -15,7 +15,7 @@ from .._errors import ConvergenceWarning, DataError, check_choice, check_number,
 from .._running import running
 from .._types import Floats, PerRow, Tabular
 from .fit import PenalizedFit
-from .settings import PathSettings
+from .settings import PathSettings, dense_coef
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,11 +56,18 @@ class CoxPath(Printable):
     def coefs(self) -> pd.DataFrame:
         """Coefficients by lambdas, on the data's scale."""
         values = np.array([self._coef(step) for step in range(len(self))]).T
-        return pd.DataFrame(values, pd.Index(self._data.design.names), pd.Index(self._result["lambdas"].copy(), name="lambda"), copy=False)
+        return pd.DataFrame(
+            values,
+            pd.Index(self._data.design.names),
+            pd.Index(self._result["lambdas"].copy(), name="lambda"),
+            copy=False,
+        )
 
     @property
     def n_nonzero(self) -> pd.Series:
-        return _by_step([np.count_nonzero(values) for _, values in self._result["coefs"]], "n_nonzero")
+        return _by_step(
+            [np.count_nonzero(values) for _, values in self._result["coefs"]], "n_nonzero"
+        )
 
     @property
     def dev_ratio(self) -> pd.Series:
@@ -114,30 +121,59 @@ class CoxPath(Printable):
         crowded = np.flatnonzero(np.bincount(first[entering], minlength=1)[1:] > 1)
         finer = first
         if len(crowded):
-            between = [np.linspace(lambdas[k], lambdas[k + 1], _SUBSTEPS, endpoint=False) for k in crowded]
-            settings = replace(self._settings, lambdas=np.unique(np.concatenate([lambdas, *between]))[::-1].tolist(), max_nonzero=len(first))
+            between = [
+                np.linspace(lambdas[k], lambdas[k + 1], _SUBSTEPS, endpoint=False) for k in crowded
+            ]
+            settings = replace(
+                self._settings,
+                lambdas=np.unique(np.concatenate([lambdas, *between]))[::-1].tolist(),
+                max_nonzero=len(first),
+            )
             finer = CoxPath(self._data, settings, self._data.engine.path(settings))._first_steps()
         order = entering[np.lexsort((finer[entering], first[entering]))]
         names = self._data.design.names
-        return pd.DataFrame({"term": [names[j] for j in order], "step": first[order], "lambda": lambdas[first[order]]})
+        return pd.DataFrame(
+            {
+                "term": [names[j] for j in order],
+                "step": first[order],
+                "lambda": lambdas[first[order]],
+            }
+        )
 
     def tidy(self) -> pd.DataFrame:
         """The non-zero coefficients in long form: term, step, estimate, lambda and dev_ratio."""
-        columns, values = (np.concatenate(parts) for parts in zip(*self._result["coefs"], strict=True))
+        columns, values = (
+            np.concatenate(parts) for parts in zip(*self._result["coefs"], strict=True)
+        )
         step = np.repeat(np.arange(len(self)), [len(own) for own, _ in self._result["coefs"]])
         order = np.lexsort((step, columns))
         order = order[values[order] != 0]
         step = step[order]
         terms = pd.Index(self._data.design.names).take(columns[order])
-        extras = {"lambda": self._result["lambdas"][step], "dev_ratio": self._result["dev_ratio"][step]}
+        extras = {
+            "lambda": self._result["lambdas"][step],
+            "dev_ratio": self._result["dev_ratio"][step],
+        }
         return pd.DataFrame({"term": terms, "step": step, "estimate": values[order], **extras})
 
     def glance(self) -> pd.DataFrame:
         sample = self._data.sample
-        row = {"n": sample.n, "n_events": sample.n_events, "alpha": self.alpha, "n_lambda": len(self)}
+        row = {
+            "n": sample.n,
+            "n_events": sample.n_events,
+            "alpha": self.alpha,
+            "n_lambda": len(self),
+        }
         return pd.DataFrame([row | {"kkt": self.kkt.max(), "stop_reason": self.stop_reason}])
 
-    def plot(self, xvar: str = "lambda", label: bool | int = True, *, mark: float | None = None, ax: Axes | None = None) -> Axes:
+    def plot(
+        self,
+        xvar: str = "lambda",
+        label: bool | int = True,
+        *,
+        mark: float | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
         """Draw each coefficient's path, with the number of non-zeros on top.
 
         Parameters
@@ -152,16 +188,15 @@ class CoxPath(Printable):
         from .._display.path_plots import plot_path
 
         check_choice("xvar", xvar, ("lambda", "norm", "dev"))
-        return plot_path(self, xvar, label, self._chosen if mark is None else check_number("mark", mark, 0), ax)
+        return plot_path(
+            self, xvar, label, self._chosen if mark is None else check_number("mark", mark, 0), ax
+        )
 
     #: The lambda that cross-validation chose.
     _chosen: float | None = None
 
     def _coef(self, step: int) -> Floats:
-        coef = np.zeros(len(self._data.columns))
-        columns, values = self._result["coefs"][step]
-        coef[columns] = values
-        return coef
+        return dense_coef(self._result, step, len(self._data.columns))
 
     def _first_steps(self) -> Any:
         first = np.full(len(self._data.columns), len(self))
@@ -174,11 +209,26 @@ class CoxPath(Printable):
         step = max(int(np.count_nonzero(lambdas >= lam)) - 1, 0)
         if lambdas[step] != lam or tol != self._settings.tol:
             start = (self._coef(step), float(lambdas[step])) if lambdas[step] >= lam else None
-            settings = replace(self._settings, lambdas=[lam], start=start, tol=tol, max_nonzero=len(self._data.columns))
+            settings = replace(
+                self._settings,
+                lambdas=[lam],
+                start=start,
+                tol=tol,
+                max_nonzero=len(self._data.columns),
+            )
             path, step = solve(self._data, settings), 0
         result = path._result
         dev_ratio, kkt = float(result["dev_ratio"][step]), float(result["kkt"][step])
-        return PenalizedFit(self._data, path._coef(step), lam=lam, alpha=self.alpha, dev_ratio=dev_ratio, kkt=kkt, _settings=self._settings, **fields)
+        return PenalizedFit(
+            self._data,
+            path._coef(step),
+            lam=lam,
+            alpha=self.alpha,
+            dev_ratio=dev_ratio,
+            kkt=kkt,
+            _settings=self._settings,
+            **fields,
+        )
 
     def _at_budget(self, budget: float) -> PenalizedFit:
         from scipy.optimize import brentq
@@ -199,7 +249,9 @@ class CoxPath(Printable):
                 return self._at(brentq(excess, inner, outer, xtol=1e-12 * near, rtol=1e-11), tol)
         if gap < 0:
             return self._at(0.0, tol)
-        raise DataError(f"No lambda brings the coefficients down to a budget of {budget:g}; the least is {excess(outer) + budget:.6g}.")
+        raise DataError(
+            f"No lambda brings the coefficients down to a budget of {budget:g}; the least is {excess(outer) + budget:.6g}."
+        )
 
     def _report(self) -> Report:
         sample, data = self._data.sample, self._data
@@ -209,9 +261,17 @@ class CoxPath(Printable):
             "%Dev": fixed(100 * self._result["dev_ratio"][steps], 2),
             "Lambda": numbers(self._result["lambdas"][steps]),
         }
-        heading = f"alpha= {self.alpha:g}, {len(data.columns):,} coefficients, {len(self)} lambdas\n" + rows_line(sample.n, sample.n_events, sample.n_incomplete)
+        heading = (
+            f"alpha= {self.alpha:g}, {len(data.columns):,} coefficients, {len(self)} lambdas\n"
+            + rows_line(sample.n, sample.n_events, sample.n_incomplete)
+        )
         ending = f"The path ends, {self.stop_reason}.\nLargest KKT violation: {self.kkt.max():.2g} x lambda."
-        return [call_line("coxnet", data.request.text or str(data.design.formula)), heading, Grid(steps.tolist(), columns), ending]
+        return [
+            call_line("coxnet", data.request.text or str(data.design.formula)),
+            heading,
+            Grid(steps.tolist(), columns),
+            ending,
+        ]
 
 
 def _by_step(values: Any, name: str) -> pd.Series:
@@ -224,10 +284,16 @@ def solve(data: ModelData, settings: PathSettings) -> CoxPath:
     if len(path) == 0:
         raise DataError(f"No lambda could be returned ({path.stop_reason}). Try larger lambdas.")
     if result["stop_reason"] == "NotConverged":
-        warn(f"The path stops after {len(path)} lambdas: the next could not be solved to tol.", ConvergenceWarning)
+        warn(
+            f"The path stops after {len(path)} lambdas: the next could not be solved to tol.",
+            ConvergenceWarning,
+        )
     if diverging := result["diverging"]:
         names = [data.design.names[j] for j in diverging]
-        warn(f"The coefficient of {listing(names)} has no penalty and may be infinite. Penalise or limit it.", ConvergenceWarning)
+        warn(
+            f"The coefficient of {listing(names)} has no penalty and may be infinite. Penalise or limit it.",
+            ConvergenceWarning,
+        )
     return path
 
 
@@ -288,7 +354,9 @@ def coxnet(
     >>> path.entry_order()["term"].head(2).tolist()
     ['grppatchOnly', 'age']
     """
-    request = Request.read(formula, data, ties, weights=weights, strata=strata, offset=offset, subset=subset)
+    request = Request.read(
+        formula, data, ties, weights=weights, strata=strata, offset=offset, subset=subset
+    )
     with running(n_jobs, progress, "coxnet"):
         loaded = Prepared.of(request).load()
         settings = PathSettings.read(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from .._errors import DataError, check_count, check_number, listing, shorten, su
 from .._formula.design import Design
 from .._formula.values import as_number
 from .._types import Floats
+
+if TYPE_CHECKING:
+    from .._core import PathResult
 
 _MOST_LAMBDAS = 100_000
 
@@ -60,7 +63,11 @@ class PathSettings:
         factors = _by_column(penalty_factor, design, "penalty_factor", 1.0)
         lower = _by_column(lower_limits, design, "lower_limits", -np.inf)
         upper = _by_column(upper_limits, design, "upper_limits", np.inf)
-        for bad, rule in ((factors < 0, "penalty_factor must not be negative"), (lower > 0, "lower_limits must not be above zero"), (upper < 0, "upper_limits must not be below zero")):
+        for bad, rule in (
+            (factors < 0, "penalty_factor must not be negative"),
+            (lower > 0, "lower_limits must not be above zero"),
+            (upper < 0, "upper_limits must not be below zero"),
+        ):
             if bad.any():
                 raise DataError(f"{rule}, as it is for {design.names[bad.argmax()]!r}.")
         if not (np.isfinite(factors) & (factors > 0)).any():
@@ -78,8 +85,18 @@ class PathSettings:
             n_lambda=check_count("n_lambda", n_lambda, 1, _MOST_LAMBDAS),
             lambda_min_ratio=check_number("lambda_min_ratio", lambda_min_ratio, 0, 1, strict=True),
             tol=check_number("tol", tol, 0, 1, strict=True),
-            max_nonzero=p if max_nonzero is None else check_count("max_nonzero", max_nonzero, 0, 10**9),
+            max_nonzero=p
+            if max_nonzero is None
+            else check_count("max_nonzero", max_nonzero, 0, 10**9),
         )
+
+
+def dense_coef(result: PathResult, step: int, n_columns: int) -> Floats:
+    if step >= len(result["coefs"]):
+        raise DataError("The penalised fit did not converge.")
+    coef, (columns, values) = np.zeros(n_columns), result["coefs"][step]
+    coef[columns] = values
+    return coef
 
 
 def _numbers(given: Any, name: str) -> Floats:
@@ -92,7 +109,9 @@ def _numbers(given: Any, name: str) -> Floats:
 def _read_lambdas(given: Any) -> list[float]:
     values = _numbers(given, "lambdas")
     if not (0 < len(values) <= _MOST_LAMBDAS and np.isfinite(values).all() and values.min() >= 0):
-        raise DataError(f"lambdas must be 1 to {_MOST_LAMBDAS:,} finite numbers, none of them negative.")
+        raise DataError(
+            f"lambdas must be 1 to {_MOST_LAMBDAS:,} finite numbers, none of them negative."
+        )
     return [float(value) for value in np.unique(values)[::-1]]
 
 
@@ -103,18 +122,29 @@ def _by_column(given: Any, design: Design, name: str, default: float) -> Floats:
         given = given.to_dict()
     if isinstance(given, Mapping):
         terms = dict(zip(design.labels, design.spans, strict=True))
-        terms |= {label[1:-1]: span for label, span in terms.items() if label[0] == "`" and label[1:-1] not in terms}
+        terms |= {
+            label[1:-1]: span
+            for label, span in terms.items()
+            if label[0] == "`" and label[1:-1] not in terms
+        }
         coefficients = {label: [j] for j, label in enumerate(design.names)}
         # Terms first, so that one level of a factor can be set apart from the rest.
         for key in sorted(given, key=lambda key: key not in terms):
             columns = terms.get(key) or coefficients.get(key)
             if columns is None:
-                advice = suggestion(str(key), [*terms, *coefficients]) or f" The terms are {listing(design.labels)}."
-                raise DataError(f"{name} names {shorten(repr(key))}, which is not a term or a coefficient.{advice}")
+                advice = (
+                    suggestion(str(key), [*terms, *coefficients])
+                    or f" The terms are {listing(design.labels)}."
+                )
+                raise DataError(
+                    f"{name} names {shorten(repr(key))}, which is not a term or a coefficient.{advice}"
+                )
             values[list(columns)] = _numbers([given[key]], name)
     elif given is not None:
         numbers = _numbers(given, name)
         if np.ndim(given) and len(numbers) != len(values):
-            raise DataError(f"{name} has {len(numbers):,} values for the {len(values):,} coefficients {listing(design.names, 4)}.")
+            raise DataError(
+                f"{name} has {len(numbers):,} values for the {len(values):,} coefficients {listing(design.names, 4)}."
+            )
         values[:] = numbers
     return values

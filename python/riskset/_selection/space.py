@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from .. import _core
 from .._data.model_data import ModelData, Prepared
-from .._errors import DataError, DataWarning, FormulaError, InferenceWarning, check_number, listing, warn
+from .._errors import (
+    DataError,
+    DataWarning,
+    FormulaError,
+    InferenceWarning,
+    check_number,
+    collecting_warnings,
+    listing,
+    warn,
+)
 from .._formula.design import CodedTerm, code_terms
 from .._formula.terms import Formula, Term, term_label
 from .._models.cox_fit import CoxFit
@@ -19,12 +29,14 @@ Members: TypeAlias = tuple[int, ...]
 
 #: Candidates that share one information matrix, whose size is the square of their columns.
 _BATCH = 128
+_MOST_REMEMBERED = 20_000
+#: Bootstrap threads share a space, whose design can grow.
+_GROWING = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Fitted:
     members: Members
-    columns: list[int]
     coef: Any
     loglik: float
     rank: int
@@ -61,7 +73,9 @@ def scope_formula(fit: CoxFit, scope: Any) -> Formula:
     if isinstance(scope, list | tuple) and all(isinstance(label, str) for label in scope):
         scope = "~ " + (" + ".join(scope) or "1")
     if not isinstance(scope, str):
-        raise DataError(f"A scope is a formula, a fit, or a dict of 'lower' and 'upper', not {type(scope).__name__}.")
+        raise DataError(
+            f"A scope is a formula, a fit, or a dict of 'lower' and 'upper', not {type(scope).__name__}."
+        )
     return fit._design.formula.update(scope)
 
 
@@ -73,12 +87,17 @@ def read_scope(fit: CoxFit, scope: Any) -> tuple[Formula | None, Formula | None]
         return None, scope_formula(fit, scope)
     if strangers := [key for key in scope if key not in ("lower", "upper")]:
         raise DataError(f"A scope has the keys 'lower' and 'upper', not {listing(strangers)}.")
-    lower, upper = (None if scope.get(key) is None else scope_formula(fit, scope[key]) for key in ("lower", "upper"))
+    lower, upper = (
+        None if scope.get(key) is None else scope_formula(fit, scope[key])
+        for key in ("lower", "upper")
+    )
     return lower, upper
 
 
 class Space:
-    def __init__(self, fit: CoxFit, lower: Formula | None = None, upper: Formula | None = None) -> None:
+    def __init__(
+        self, fit: CoxFit, lower: Formula | None = None, upper: Formula | None = None
+    ) -> None:
         own = fit._design.formula
         if upper is not None and (extra := upper.specials.keys() - own.specials.keys()):
             raise FormulaError(
@@ -86,7 +105,9 @@ class Space:
                 "offsets are never chosen; put them in the starting model."
             )
         present = {frozenset(term) for term in own.terms}
-        new = [term for term in (upper.predictors if upper else ()) if frozenset(term) not in present]
+        new = [
+            term for term in (upper.predictors if upper else ()) if frozenset(term) not in present
+        ]
         self.terms: list[Term] = [*own.predictors, *new]
         self.start: Members = tuple(range(len(own.predictors)))
         self._sets = [frozenset(term) for term in self.terms]
@@ -95,12 +116,16 @@ class Space:
         self.addable = self.positions(upper.predictors if upper else (), range(len(self.terms)))
         self.margins = self._find_margins()
 
+        #: Whether the starting model was itself chosen from the data.
+        self.follows_selection = fit._selection is not None
         self.data = fit._data
         variables = {**own.variables, **(upper.variables if upper else {})}
         self._whole = Formula(own.response, variables, own.terms)
         if new:
             self._whole = self._whole.with_terms([*own.terms, *new])
-            self.data = Prepared.of(fit._data.request.with_formula(self._whole), fit._data.excluded()).load(keep_table=True)
+            self.data = Prepared.of(
+                fit._data.request.with_formula(self._whole), fit._data.excluded()
+            ).load(keep_table=True)
             if lost := fit.n - self.data.sample.n:
                 warn(
                     f"{lost:,} of the {fit.n:,} rows have missing values in the scope. Every model is "
@@ -115,7 +140,9 @@ class Space:
     def positions(self, terms: Sequence[Term], among: Sequence[int]) -> list[int]:
         allowed = set(among)
         found = [self._positions.get(frozenset(term), -1) for term in terms]
-        if absent := [term_label(term) for term, k in zip(terms, found, strict=True) if k not in allowed]:
+        if absent := [
+            term_label(term) for term, k in zip(terms, found, strict=True) if k not in allowed
+        ]:
             raise FormulaError(f"The scope has {listing(absent)}, which the model lacks.")
         return found
 
@@ -125,18 +152,22 @@ class Space:
         for k, term in enumerate(self.terms):
             by_variable.setdefault(term[0], []).append(k)
         return [
-            [k for label in members for k in by_variable.get(label, ()) if self._sets[k] < members] if len(members) > 1 else []
+            [k for label in members for k in by_variable.get(label, ()) if self._sets[k] < members]
+            if len(members) > 1
+            else []
             for members in self._sets
         ]
 
     def moves(self, members: Members) -> tuple[list[int], list[int]]:
         """The terms that marginality allows to be dropped, and to be added."""
-        if members not in self._moves:
+        if (moves := self._moves.get(members)) is None:
             inside, needed = set(members), {k for term in members for k in self.margins[term]}
             drops = [k for k in members if k not in needed and k not in self.required]
-            adds = [k for k in self.addable if k not in inside and inside.issuperset(self.margins[k])]
-            self._moves[members] = drops, adds
-        return self._moves[members]
+            adds = [
+                k for k in self.addable if k not in inside and inside.issuperset(self.margins[k])
+            ]
+            moves = self._moves[members] = drops, adds
+        return moves
 
     def label(self, term: int) -> str:
         return term_label(self.terms[term])
@@ -144,7 +175,7 @@ class Space:
     def formula(self, members: Members) -> Formula:
         return self._whole.with_predictors([self.terms[k] for k in members])
 
-    def _coded(self, members: Members) -> list[CodedTerm]:
+    def coded(self, members: Members) -> list[CodedTerm]:
         """Each term's coding in this model, with its variables in the order of the whole scope."""
         if all(len(self.terms[k]) == 1 for k in members):
             return [(self.terms[k], ()) for k in members]
@@ -155,35 +186,55 @@ class Space:
         coded = code_terms(self.formula(members), self.data.design.codings)
         return [(in_order(term), in_order(full)) for term, full in coded]
 
-    def columns(self, members: Members) -> list[int]:
-        if members not in self._columns:
-            coded = self._coded(members)
-            if new := [term for term in coded if term not in self._pool.columns_by_term]:
+    def locate(self, models: Sequence[Members]) -> tuple[_core.Data, list[list[int]]]:
+        """The engine that holds these models, and each one's columns in it."""
+        with _GROWING:
+            coded = {
+                members: self.coded(members) for members in models if members not in self._columns
+            }
+            old = self._pool
+            if new := {
+                term: None
+                for terms in coded.values()
+                for term in terms
+                if term not in old.columns_by_term
+            }:
                 # Without its margins a term is coded with other columns, which join the design.
-                old = self._pool
-                self._pool = Prepared.of(old.request, old.excluded(), [*old.design.coded, *new]).load(keep_table=True)
-                if old.columns != self._pool.columns[: len(old.columns)]:
-                    self._columns.clear()
+                with collecting_warnings():
+                    self._pool = Prepared.of(
+                        old.request, old.excluded(), [*old.design.coded, *new]
+                    ).load(keep_table=True)
+                self._columns, coded = {}, {members: self.coded(members) for members in models}
             by_term = self._pool.columns_by_term
-            self._columns[members] = [j for term in coded for j in by_term[term]]
-        return self._columns[members]
+            for members, terms in coded.items():
+                self._columns[members] = [j for term in terms for j in by_term[term]]
+            found = [self._columns[members] for members in models]
+            if len(self._columns) > _MOST_REMEMBERED:
+                self._columns, self._moves = {}, {}
+            return self._pool.engine, found
 
-    def fit(self, models: Sequence[Members], near: Fitted | None = None, copies: Any = None) -> list[Fitted]:
+    def fit(
+        self, models: Sequence[Members], near: Fitted | None = None, copies: Any = None
+    ) -> list[Fitted]:
         """Fit each model, starting from `near`. `copies` gives a bootstrap sample of the rows."""
-        for _ in range(2):
-            pool, columns = self._pool, [self.columns(members) for members in models]
-            start = ([], []) if near is None else (self.columns(near.members), near.coef)
-            if pool is self._pool:
-                break
-        engine = self.engine(copies)
-        fits = [fit for at in range(0, len(models), _BATCH) for fit in engine.candidates(start, columns[at : at + _BATCH])]
+        engine, (*columns, known) = self.locate([*models, near.members if near else ()])
+        engine, start = (
+            engine if copies is None else engine.resampled(copies),
+            (known, near.coef if near else []),
+        )
+        fits = [
+            fit
+            for at in range(0, len(models), _BATCH)
+            for fit in engine.candidates(start, columns[at : at + _BATCH])
+        ]
         return [
-            Fitted(members, own, coef, loglik, rank)
-            for members, own, (loglik, rank, coef) in zip(models, columns, fits, strict=True)
+            Fitted(members, coef, loglik, rank)
+            for members, (loglik, rank, coef) in zip(models, fits, strict=True)
         ]
 
-    def engine(self, copies: Any = None) -> _core.Data:
-        return self._pool.engine if copies is None else self._pool.engine.resampled(copies)
+    def __getstate__(self) -> dict[str, Any]:
+        # Unpickled data has its columns renumbered.
+        return {**vars(self), "_columns": {}}
 
     def data_of(self, members: Members) -> ModelData:
         return self.data.on_same_rows(self.formula(members))

@@ -30,17 +30,24 @@ class Stepwise:
     direction: str
     k: float
 
-    def choose(self, copies: Any = None) -> Fitted:
+    def choose(self, copies: Any) -> Fitted:
         return self.search(copies)[-1][1]
 
-    def search(self, copies: Any = None, show: Callable[[Fitted, list[_Move]], None] | None = None) -> list[_Move]:
+    def search(
+        self, copies: Any = None, show: Callable[[Fitted, list[_Move]], None] | None = None
+    ) -> list[_Move]:
         space = self.space
         path: list[_Move] = [("", space.fit([space.start], None, copies)[0])]
         while True:
             current = path[-1][1]
             drops, adds = space.moves(current.members)
-            drops, adds = drops if self.direction != "forward" else [], adds if self.direction != "backward" else []
-            models = [space.without(current.members, k) for k in drops] + [space.with_term(current.members, k) for k in adds]
+            drops, adds = (
+                drops if self.direction != "forward" else [],
+                adds if self.direction != "backward" else [],
+            )
+            models = [space.without(current.members, k) for k in drops] + [
+                space.with_term(current.members, k) for k in adds
+            ]
             labels = [f"- {space.label(k)}" for k in drops] + [f"+ {space.label(k)}" for k in adds]
             moves = list(zip(labels, space.fit(models, current, copies), strict=True))
             # As in R, a term that is wholly aliased goes first, and adding one is no move.
@@ -50,7 +57,9 @@ class Stepwise:
             moves = [move for move in moves if move[1].rank != current.rank]
             if show:
                 show(current, moves)
-            best = min(moves, key=lambda move: round(move[1].criterion(self.k), 8), default=path[-1])
+            best = min(
+                moves, key=lambda move: round(move[1].criterion(self.k), 8), default=path[-1]
+            )
             if best[1].criterion(self.k) > current.criterion(self.k) - _LEAST_GAIN:
                 return path
             path.append(best)
@@ -104,20 +113,31 @@ def step(
         space = Space(fit, lower, None if direction == "backward" else upper)
         search = Stepwise(space, direction, penalty_per_column(k, space.data.sample.n_events))
         warn_if_robust([fit])
-        labels, models = zip(*search.search(show=partial(_print_step, search) if trace else None), strict=True)
+        labels, models = zip(
+            *search.search(show=partial(_print_step, search) if trace else None), strict=True
+        )
         history = {
             "step": list(labels),
             "df": -np.diff([model.rank for model in models], prepend=np.nan),
             "deviance": np.abs(2 * np.diff([model.loglik for model in models], prepend=np.nan)),
             "aic": [model.criterion(search.k) for model in models],
         }
-        return warn_about(fit_data(space.data_of(models[-1].members), fit._options, _history=history, _selection=search))
+        return warn_about(
+            fit_data(
+                space.data_of(models[-1].members), fit._options, _history=history, _selection=search
+            )
+        )
 
 
 def _print_step(search: Stepwise, current: Fitted, moves: list[_Move]) -> None:
     rows = sorted([("<none>", current), *moves], key=lambda move: move[1].criterion(search.k))
     df = ["" if model is current else str(abs(model.rank - current.rank)) for _, model in rows]
-    grid = Grid([label for label, _ in rows], {"Df": df, "AIC": fixed([m.criterion(search.k) for _, m in rows], 2)})
+    grid = Grid(
+        [label for label, _ in rows],
+        {"Df": df, "AIC": fixed([m.criterion(search.k) for _, m in rows], 2)},
+    )
     title = "Start" if current.members == search.space.start else "Step"
-    heading = f"{title}:  AIC={current.criterion(search.k):.2f}\n{search.space.formula(current.members)}"
+    heading = (
+        f"{title}:  AIC={current.criterion(search.k):.2f}\n{search.space.formula(current.members)}"
+    )
     print(as_text([heading, grid]), end="\n\n")

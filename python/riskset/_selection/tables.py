@@ -14,7 +14,16 @@ from .._errors import DataError, FormulaError
 from .._metrics.concordance import concordance
 from .._models.cox_fit import CoxFit
 from .._types import Floats
-from .space import Fitted, Members, Space, check_fit, penalty_per_column, read_scope, scope_formula, warn_if_robust
+from .space import (
+    Fitted,
+    Members,
+    Space,
+    check_fit,
+    penalty_per_column,
+    read_scope,
+    scope_formula,
+    warn_if_robust,
+)
 
 
 def anova(*fits: CoxFit) -> pd.DataFrame:
@@ -47,10 +56,17 @@ def anova(*fits: CoxFit) -> pd.DataFrame:
                     f"{_label(small)} and {_label(large)} are not nested, so there is no "
                     "likelihood-ratio test between them. Use compare() for AIC and BIC."
                 )
-        logliks, ranks, labels = [fit.loglik for fit in fits], [fit.df for fit in fits], [_label(fit) for fit in fits]
+        logliks, ranks, labels = (
+            [fit.loglik for fit in fits],
+            [fit.df for fit in fits],
+            [_label(fit) for fit in fits],
+        )
     warn_if_robust(fits)
     chisq, df = np.abs(2 * np.diff(logliks, prepend=np.nan)), np.abs(np.diff(ranks, prepend=np.nan))
-    return pd.DataFrame({"loglik": logliks, "chisq": chisq, "df": df, "p": chi_square_p(chisq, df)}, pd.Index(labels))
+    return pd.DataFrame(
+        {"loglik": logliks, "chisq": chisq, "df": df, "p": chi_square_p(chisq, df)},
+        pd.Index(labels),
+    )
 
 
 def compare(*fits: CoxFit, **named_fits: CoxFit) -> pd.DataFrame:
@@ -70,7 +86,9 @@ def compare(*fits: CoxFit, **named_fits: CoxFit) -> pd.DataFrame:
     every = [*fits, *named_fits.values()]
     _check_comparable(every, "compare")
     warn_if_robust(every)
-    columns = {name: [getattr(fit, name) for fit in every] for name in ("df", "loglik", "aic", "bic")}
+    columns = {
+        name: [getattr(fit, name) for fit in every] for name in ("df", "loglik", "aic", "bic")
+    }
     table = pd.DataFrame(columns, pd.Index([*map(_label, fits), *named_fits]))
     table["delta_aic"] = table["aic"] - table["aic"].min()
     table["concordance"] = [concordance(fit).estimate for fit in every]
@@ -121,10 +139,14 @@ def add1(fit: CoxFit, scope: Any, *, k: float | str = 2) -> pd.DataFrame:
     terms = space.moves(space.start)[1]
     if not terms:
         raise FormulaError("The scope has no term that the model lacks.")
-    return _single_terms(fit, space, terms, [space.with_term(space.start, term) for term in terms], k)
+    return _single_terms(
+        fit, space, terms, [space.with_term(space.start, term) for term in terms], k
+    )
 
 
-def _single_terms(fit: CoxFit, space: Space, terms: list[int], models: list[Members], k: float | str) -> pd.DataFrame:
+def _single_terms(
+    fit: CoxFit, space: Space, terms: list[int], models: list[Members], k: float | str
+) -> pd.DataFrame:
     penalty = penalty_per_column(k, space.data.sample.n_events)
     warn_if_robust([fit])
     (current,) = space.fit([space.start])
@@ -133,7 +155,9 @@ def _single_terms(fit: CoxFit, space: Space, terms: list[int], models: list[Memb
     chisq = np.array([np.nan, *(2 * abs(other.loglik - current.loglik) for other in others)])
     aic = [model.criterion(penalty) for model in [current, *others]]
     labels = pd.Index(["<none>", *map(space.label, terms)])
-    return pd.DataFrame({"df": df, "aic": aic, "chisq": chisq, "p": chi_square_p(chisq, df)}, labels)
+    return pd.DataFrame(
+        {"df": df, "aic": aic, "chisq": chisq, "p": chi_square_p(chisq, df)}, labels
+    )
 
 
 def _label(fit: CoxFit) -> str:
@@ -147,17 +171,23 @@ def _check_comparable(fits: Sequence[CoxFit], function: str) -> None:
     first = check_fit(fits[0], function)
     for fit in fits[1:]:
         a, b = first._data.sample, check_fit(fit, function)._data.sample
-        is_same_table = a.labels.equals(b.labels)
-        if a.n != b.n or (is_same_table and not a.index.equals(b.index)) or a.y != b.y:
+        if not a.has_same_rows(b):
             raise DataError(
-                f"{_label(first)} and {_label(fit)} were fitted to different rows ({a.n:,} and {b.n:,}) "
-                "or responses, so their likelihoods cannot be compared. Fit both to the rows that are complete for both."
+                f"{_label(first)} and {_label(fit)} were fitted to different rows ({a.n:,} and {b.n:,}), "
+                "responses or weights, so their likelihoods cannot be compared. Fit both to the rows that are complete for both."
             )
-        weights = [np.ones(s.n) if s.weights is None else s.weights for s in (a, b)]
-        strata = [np.zeros(s.n, int) if s.strata is None else pd.factorize(s.strata.codes)[0] for s in (a, b)]
-        for what, (one, other) in {"weights": weights, "strata": strata, "tie rules": ([first.ties], [fit.ties])}.items():
+        strata = [
+            np.zeros(s.n, int) if s.strata is None else pd.factorize(s.strata.codes)[0]
+            for s in (a, b)
+        ]
+        for what, (one, other) in {
+            "strata": strata,
+            "tie rules": ([first.ties], [fit.ties]),
+        }.items():
             if not np.array_equal(one, other):
-                raise DataError(f"{_label(first)} and {_label(fit)} have different {what}, so their likelihoods cannot be compared.")
+                raise DataError(
+                    f"{_label(first)} and {_label(fit)} have different {what}, so their likelihoods cannot be compared."
+                )
 
 
 def _is_nested(small: CoxFit, large: CoxFit) -> bool:
@@ -166,7 +196,10 @@ def _is_nested(small: CoxFit, large: CoxFit) -> bool:
     spread = np.where(kept, np.ptp(x, axis=0), 1.0)
     # A mixture with irrational weights lies in the span only if each of its columns does.
     target = (x - x[0]) @ (kept * np.sqrt(np.arange(len(kept)) + np.pi) / spread)
-    offsets = [0.0 if fit._data.sample.offset is None else fit._data.sample.offset for fit in (small, large)]
+    offsets = [
+        0.0 if fit._data.sample.offset is None else fit._data.sample.offset
+        for fit in (small, large)
+    ]
     target = _within_strata((target + offsets[0] - offsets[1])[:, None], large)[:, 0]
     basis = _within_strata(large._data.values()[:, ~large._is_aliased], large)
     basis /= np.linalg.norm(basis, axis=0)
@@ -178,4 +211,6 @@ def _within_strata(values: Floats, fit: CoxFit) -> Floats:
     strata = fit._data.sample.strata
     if strata is None:
         return np.asarray(values - values.mean(axis=0))
-    return np.asarray(values - pd.DataFrame(values).groupby(strata.codes).transform("mean").to_numpy())
+    return np.asarray(
+        values - pd.DataFrame(values).groupby(strata.codes).transform("mean").to_numpy()
+    )

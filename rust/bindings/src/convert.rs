@@ -23,6 +23,10 @@ pub fn optional<'a, T: Element>(vector: &'a Option<Vector<T>>) -> PyResult<Optio
     Ok(vector.as_ref().map(|vector| vector.as_slice()).transpose()?)
 }
 
+pub fn slices<'a, T: Element>(vectors: &'a [Vector<T>]) -> PyResult<Vec<&'a [T]>> {
+    vectors.iter().map(|vector| Ok(vector.as_slice()?)).collect()
+}
+
 pub fn vector<T: Element>(py: Python<'_>, values: Vec<T>) -> Bound<'_, PyArray1<T>> {
     PyArray1::from_vec(py, values)
 }

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use numpy::PyArrayMethods;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use riskset_core::Result;
 use riskset_core::data::{self, Compressed, Dense, Design, Problem, Sparse, Weights};
 use riskset_core::fit::{self, Baseline, LifeTable, NewtonOptions, TimeInteraction};
 use riskset_core::likelihood::Scan;
 use riskset_core::linalg::{Mat, zeros};
-use riskset_core::metrics::{ConcordanceOptions, concordance};
+use riskset_core::metrics::{ConcordanceOptions, calibration_slope, concordance};
 use riskset_core::path::{self, Grid, Measure, PathOptions, Penalty};
-use riskset_core::{Result, select};
+use riskset_core::select::{self, SubsetSearch};
 
-use crate::convert::{Outcome, Vector, matrix, optional, positions, record, source, ties, vector};
+use crate::convert::{
+    Outcome, Vector, matrix, optional, positions, record, slices, source, ties, vector,
+};
 use crate::follow_up::{concordance_record, life_table_record};
 use crate::run::{raise, run};
 
@@ -242,6 +245,52 @@ impl Data {
         Ok(fits.into_iter().map(|fit| (fit.loglik, fit.rank, fit.coef)).collect())
     }
 
+    /// Each kept model's terms as bits, its log-likelihood and its rank.
+    fn best_subsets(
+        &self,
+        py: Python,
+        fixed: Vec<usize>,
+        terms: Vec<(Vec<usize>, u32)>,
+        k: f64,
+        per_size: Option<usize>,
+    ) -> PyResult<Vec<(u32, f64, usize)>> {
+        let work = self.pass(terms.len()) << terms.len().min(20);
+        let search = SubsetSearch { fixed, terms, k, per_size };
+        let kept = run(py, work, |monitor| select::best_subsets(self.problem(), &search, monitor))?;
+        Ok(kept.into_iter().map(|subset| (subset.terms, subset.loglik, subset.rank)).collect())
+    }
+
+    fn screen<'py>(
+        &self,
+        py: Python<'py>,
+        blocks: Vec<Bound<PyAny>>,
+        n_rows: usize,
+        rows: Vector<u32>,
+        clusters: Option<Vector<u32>>,
+    ) -> Record<'py> {
+        let (features, rows, clusters) =
+            (source(&blocks, n_rows)?, rows.as_slice()?, optional(&clusters)?);
+        let work = 4 * self.pass(self.shared.x.n_cols()) * features.n_cols();
+        let found = run(py, work, |monitor| {
+            select::screen(self.problem(), &features, rows, clusters, monitor)
+        })?;
+        let each =
+            |field: fn(&select::Screened) -> f64| vector(py, found.iter().map(field).collect());
+        record!(py, {
+            coef: each(|one| one.coef),
+            se: each(|one| one.se),
+            chisq: each(|one| one.chisq),
+            n: positions(py, found.iter().map(|one| one.n).collect()),
+            status: positions(py, found.iter().map(|one| one.status as usize).collect()),
+        })
+    }
+
+    fn calibration_slope(&self, py: Python, model: Model) -> PyResult<f64> {
+        run(py, self.pass(model.0.len() + 50), |monitor| {
+            calibration_slope(self.problem(), &model.0, &model.1, monitor)
+        })
+    }
+
     fn expected_events<'py>(&self, py: Python<'py>, model: Model) -> Record<'py> {
         Ok(vector(py, self.with_scan(py, &model, |scan| Ok(fit::expected_events(scan)))?)
             .into_any())
@@ -348,10 +397,7 @@ impl Data {
         by_concordance: bool,
     ) -> PyResult<Vec<Vec<(f64, Vec<f64>)>>> {
         let options = request.options()?;
-        let splits = splits
-            .iter()
-            .map(|split| split.as_slice())
-            .collect::<std::result::Result<Vec<_>, _>>()?;
+        let splits = slices(&splits)?;
         let measure = if by_concordance { Measure::Concordance } else { Measure::Deviance };
         let scores = run(py, usize::MAX, |monitor| {
             path::cross_validate(self.problem(), &options, &splits, measure, monitor)

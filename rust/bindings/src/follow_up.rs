@@ -1,11 +1,12 @@
 //! Sorted follow-up with no design: curves, tests and outside risk scores.
 
 use pyo3::prelude::*;
+use riskset_core::Result;
 use riskset_core::data::{RiskSets, Ties, Weights};
 use riskset_core::fit::{LifeTable, LogRank};
-use riskset_core::metrics::{Concordance, ConcordanceOptions, concordance};
+use riskset_core::metrics::{Concordance, ConcordanceOptions, Roc, brier, concordance};
 
-use crate::convert::{Outcome, Vector, matrix, optional, positions, record, vector};
+use crate::convert::{Outcome, Vector, matrix, optional, positions, record, slices, vector};
 use crate::run::run;
 
 #[pyclass(frozen, module = "riskset._core")]
@@ -36,6 +37,12 @@ pub fn life_table_record(py: Python<'_>, table: LifeTable) -> PyResult<Bound<'_,
         survival: vector(py, table.survival),
         greenwood: vector(py, table.greenwood),
     })
+}
+
+impl FollowUp {
+    fn roc(&self, risk: &[f64], inclusive: bool) -> Result<Roc<'_>> {
+        Roc::new(&self.index, &self.weights.row, risk, inclusive)
+    }
 }
 
 #[pymethods]
@@ -78,6 +85,62 @@ impl FollowUp {
             observed: vector(py, test.observed),
             expected: vector(py, test.expected),
             variance: matrix(py, test.variance)?,
+        })
+    }
+
+    fn auc(
+        &self,
+        py: Python,
+        risk: Vector<f64>,
+        times: Vec<f64>,
+        inclusive: bool,
+    ) -> PyResult<Vec<f64>> {
+        let risk = risk.as_slice()?;
+        run(py, 30 * risk.len(), |_| Ok(self.roc(risk, inclusive)?.auc(&times)))
+    }
+
+    /// The standard errors of the AUC of one score, or of the difference between two.
+    fn auc_errors(
+        &self,
+        py: Python,
+        risks: Vec<Vector<f64>>,
+        times: Vec<f64>,
+        inclusive: bool,
+        clusters: Option<Vector<u32>>,
+    ) -> PyResult<Vec<f64>> {
+        let (risks, clusters) = (slices(&risks)?, optional(&clusters)?);
+        run(py, self.index.n_rows() * (30 + 8 * times.len()), |monitor| {
+            let rocs =
+                risks.iter().map(|risk| self.roc(risk, inclusive)).collect::<Result<Vec<_>>>()?;
+            rocs[0].standard_errors(&times, rocs.get(1), clusters, monitor)
+        })
+    }
+
+    fn roc_curve<'py>(
+        &self,
+        py: Python<'py>,
+        risk: Vector<f64>,
+        time: f64,
+        inclusive: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let risk = risk.as_slice()?;
+        let [threshold, fpr, tpr] =
+            run(py, 30 * risk.len(), |_| self.roc(risk, inclusive)?.curve(time))?;
+        record!(py, { threshold: vector(py, threshold), fpr: vector(py, fpr), tpr: vector(py, tpr) })
+    }
+
+    fn brier(
+        &self,
+        py: Python,
+        predictor: Vector<f64>,
+        strata: Vector<u32>,
+        times: Vec<f64>,
+        log_hazards: Vector<f64>,
+    ) -> PyResult<Vec<[f64; 2]>> {
+        let (rows, baselines) =
+            ((predictor.as_slice()?, strata.as_slice()?), (&times[..], log_hazards.as_slice()?));
+        run(py, 8 * rows.0.len() * times.len(), |monitor| {
+            brier(&self.index, &self.weights.row, rows, baselines, monitor)
         })
     }
 

@@ -1,10 +1,12 @@
 //! A dense design: one sorted, column-major copy of the caller's values.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use ndarray::Axis;
 
 use super::Source;
+use super::sketch::Sketch;
 use crate::error::require;
 use crate::linalg::{Column, Mat, vectorized};
 use crate::{Error, Result, runtime};
@@ -16,6 +18,7 @@ pub struct Dense {
     values: Mat,
     centres: Vec<f64>,
     pub(super) ranges: Vec<f64>,
+    sketch: OnceLock<Sketch>,
 }
 
 impl Dense {
@@ -54,7 +57,22 @@ impl Dense {
         });
         let summaries: std::result::Result<_, _> = summaries.into_iter().flatten().collect();
         let (centres, ranges) = summaries.map_err(Error::UnusableColumn)?;
-        Ok(Self { values, centres, ranges })
+        Ok(Self { values, centres, ranges, sketch: OnceLock::new() })
+    }
+
+    /// Overwrites column `j`. Returns false, leaving it unusable, if a value is not finite.
+    pub fn set_column(&mut self, j: usize, values: &[f64]) -> bool {
+        self.values.col_mut(j).copy_from_slice(values);
+        (self.centres[j], self.sketch) = (centre(values), OnceLock::new());
+        range(values).map(|range| self.ranges[j] = range).is_some()
+    }
+
+    pub(super) fn sketch(&self) -> &Sketch {
+        // Built outside the lock: a worker that waits on it could be the one the build needs.
+        self.sketch.get().unwrap_or_else(|| {
+            let sketch = Sketch::new(self, self.values.rows());
+            self.sketch.get_or_init(|| sketch)
+        })
     }
 
     #[inline]

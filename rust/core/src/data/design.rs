@@ -82,30 +82,64 @@ impl Design {
         let used = columns.iter().zip(coef).filter(|(_, coef)| **coef != 0.0);
         let (columns, coef): (Vec<usize>, Vec<f64>) = used.map(|(&j, &coef)| (j, coef)).unzip();
         let n = out.len();
-        let band = match self {
-            Self::Dense(_) => n.div_ceil(2).next_multiple_of(8).clamp(512, 2048),
-            Self::Sparse(_) => n.div_ceil(4).max(16_384),
+        let reset = |rows: Range<usize>, out: &mut [f64]| match offset {
+            Some(offset) => out.copy_from_slice(&offset[rows]),
+            None => out.fill(0.0),
         };
-        let bands = runtime::pieces(0..n, band).zip(out.chunks_mut(band));
-        runtime::for_each(self.work(&columns, n), bands, |(rows, out)| {
-            match offset {
-                Some(offset) => out.copy_from_slice(&offset[rows.clone()]),
-                None => out.fill(0.0),
+        let work = self.work(&columns, n);
+        match self {
+            Self::Dense(x) => {
+                let band = n.div_ceil(2).next_multiple_of(8).clamp(512, 4096);
+                runtime::for_each(
+                    work,
+                    runtime::pieces(0..n, band).zip(out.chunks_mut(band)),
+                    |(rows, out)| {
+                        reset(rows.clone(), out);
+                        let band: Vec<_> =
+                            columns.iter().map(|&j| x.column(j, rows.clone())).collect();
+                        linalg::combine(&band, &coef, out);
+                    },
+                );
             }
-            match self {
-                Self::Dense(x) => {
-                    let band: Vec<_> = columns.iter().map(|&j| x.column(j, rows.clone())).collect();
-                    linalg::combine(&band, &coef, out);
-                }
-                Self::Sparse(x) => {
-                    for (&j, coef) in columns.iter().zip(&coef) {
-                        for (i, value) in x.entries(j, rows.clone()) {
-                            out[i - rows.start] += coef * (value - x.centres[j]);
-                        }
-                    }
-                }
+            Self::Sparse(x) => {
+                // Finding a band of rows in every column costs more than adding up partial sums.
+                let width = columns.len().div_ceil((work / (16 * n)).clamp(1, 2)).max(1);
+                let parts = runtime::map(
+                    work,
+                    columns.chunks(width).zip(coef.chunks(width)),
+                    |(columns, coef)| {
+                        let mut part = vec![0.0; n];
+                        columns
+                            .iter()
+                            .zip(coef)
+                            .for_each(|(&j, &coef)| x.add_column(j, coef, &mut part));
+                        part
+                    },
+                );
+                reset(0..n, out);
+                parts.iter().for_each(|part| linalg::axpy(1.0, part, out));
             }
-        });
+        }
+    }
+
+    /// As [`Self::dots`], but exact only where the size of column `j`'s result may reach `bar(j)`.
+    pub fn screened_dots(
+        &self,
+        columns: &[usize],
+        v: &[f64],
+        bar: impl Fn(usize) -> f64,
+    ) -> Vec<f64> {
+        let sketch = match self {
+            Self::Dense(x) if columns.len() * v.len() > 4 * TASK && v.len() > 48 => x.sketch(),
+            _ => return self.dots(columns, v),
+        };
+        let rough = sketch.dots(columns, v);
+        let is_near = |&k: &usize| rough[k].0.abs() + rough[k].1 >= bar(columns[k]);
+        let near: Vec<usize> = (0..columns.len()).filter(is_near).collect();
+        let exact = self.dots(&near.iter().map(|&k| columns[k]).collect::<Vec<_>>(), v);
+        let mut out: Vec<f64> = rough.into_iter().map(|(value, _)| value).collect();
+        near.into_iter().zip(exact).for_each(|(k, value)| out[k] = value);
+        out
     }
 
     /// `X[:, columns]' v`.

@@ -3,6 +3,7 @@
 mod dense;
 mod design;
 mod risk_sets;
+mod sketch;
 pub(crate) mod sort;
 mod source;
 mod sparse;

@@ -53,6 +53,9 @@ pub struct RiskSets {
     pub slot: Vec<u32>,
     /// Group `g`'s events are rows `cuts[2g]..cuts[2g + 1]`.
     pub cuts: Vec<u32>,
+    /// By group: the first row to join there. It is its stratum's first row for a first group.
+    pub joins: Vec<u32>,
+    pub is_first: Vec<bool>,
     pub strata: Vec<Stratum>,
     pub exits: Option<Exits>,
 }
@@ -77,6 +80,8 @@ impl RiskSets {
             times,
             slot: zeros(n),
             cuts: Vec::new(),
+            joins: Vec::new(),
+            is_first: Vec::new(),
             strata: Vec::with_capacity(stratum_ends.len()),
             exits: None,
         };
@@ -105,7 +110,12 @@ impl RiskSets {
         }
         cuts.truncate(2 * group);
         cuts.shrink_to_fit();
+        self.joins = (0..group).map(|g| if g == 0 { 0 } else { cuts[2 * g - 1] }).collect();
+        self.is_first = vec![false; group];
         for stratum in &self.strata {
+            if let Some(first) = stratum.groups.clone().next() {
+                (self.joins[first], self.is_first[first]) = (stratum.rows.start as u32, true);
+            }
             let last_event = stratum.groups.clone().last().map(|g| cuts[2 * g + 1] as usize);
             let before_any_event = last_event.unwrap_or(stratum.rows.start)..stratum.rows.end;
             self.slot[before_any_event].fill(2 * group as u32);
@@ -162,6 +172,21 @@ impl RiskSets {
     #[inline]
     pub fn events(&self, group: usize) -> Range<usize> {
         self.cuts[2 * group] as usize..self.cuts[2 * group + 1] as usize
+    }
+
+    /// The censored rows whose last time at risk would be `group`.
+    #[inline]
+    pub fn censored(&self, group: usize) -> Range<usize> {
+        self.joins[group] as usize..self.cuts[2 * group] as usize
+    }
+
+    /// The rows that have left the risk set by `group` but not by the group before it.
+    #[inline]
+    pub fn leaving(&self, group: usize) -> &[u32] {
+        self.exits.as_ref().map_or(&[], |exits| {
+            let from = group.checked_sub(1).map_or(0, |g| exits.ends[g]);
+            &exits.rows[from as usize..exits.ends[group] as usize]
+        })
     }
 
     pub fn time_rank(&self, group: usize) -> u32 {

@@ -115,6 +115,14 @@ impl<'a> Source<'a> {
         self.blocks.iter().map(Block::n_cols).sum()
     }
 
+    /// The columns in strips of at most `width`, each within one block.
+    pub fn strips(&self, width: usize) -> impl Iterator<Item = (&Block<'a>, Range<usize>)> {
+        let of_block = move |block| {
+            runtime::pieces(0..Block::n_cols(block), width).map(move |columns| (block, columns))
+        };
+        self.blocks.iter().flat_map(of_block)
+    }
+
     /// `X * coef`. A column whose coefficient is zero is not read.
     pub fn times(&self, coef: &[f64]) -> Result<Vec<f64>> {
         require(coef.len() == self.n_cols(), "each column needs one coefficient")?;

@@ -81,6 +81,13 @@ impl Sparse {
         positions[within.clone()].iter().zip(&values[within]).map(|(&i, &x)| (i as usize, x))
     }
 
+    pub fn add_column(&self, j: usize, factor: f64, out: &mut [f64]) {
+        let (stored, centre) = (self.starts[j]..self.starts[j + 1], self.centres[j]);
+        for (&i, x) in self.rows[stored.clone()].iter().zip(&self.values[stored]) {
+            out[i as usize] += factor * (x - centre);
+        }
+    }
+
     pub fn dot(&self, j: usize, v: &[f64]) -> f64 {
         let stored = self.starts[j]..self.starts[j + 1];
         let (rows, last_rows) = self.rows[stored.clone()].as_chunks::<4>();

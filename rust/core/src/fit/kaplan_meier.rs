@@ -172,22 +172,15 @@ fn for_each_risk_set(
     n_arms: usize,
     mut visit: impl FnMut(usize, &[f64], f64),
 ) {
-    let (mut at_risk, mut gone) = (vec![0.0; n_arms], 0);
-    for stratum in &index.strata {
-        at_risk.fill(0.0);
-        let mut entered = stratum.rows.start;
-        for group in stratum.groups.clone() {
-            let joining = entered..index.events(group).end;
-            entered = joining.end;
-            joining
-                .filter(|&row| !index.at_risk(row, stratum).is_empty())
-                .for_each(|row| at_risk[arm[row]] += 1.0);
-            if let Some(exits) = &index.exits {
-                let end = exits.ends[group] as usize;
-                exits.rows[gone..end].iter().for_each(|&row| at_risk[arm[row as usize]] -= 1.0);
-                gone = end;
-            }
-            visit(group, &at_risk, at_risk.iter().sum());
+    let mut at_risk = vec![0.0; n_arms];
+    for group in 0..index.n_groups() {
+        if index.is_first[group] {
+            at_risk.fill(0.0);
         }
+        for row in index.censored(group).start..index.events(group).end {
+            at_risk[arm[row]] += f64::from(index.slot[row] as usize / 2 == group);
+        }
+        index.leaving(group).iter().for_each(|&row| at_risk[arm[row as usize]] -= 1.0);
+        visit(group, &at_risk, at_risk.iter().sum());
     }
 }

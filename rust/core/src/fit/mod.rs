@@ -10,4 +10,4 @@ pub use baseline::Baseline;
 pub use kaplan_meier::{LifeTable, LogRank};
 pub use newton::{Fit, MOST_COLUMNS, Newton, NewtonOptions, Point, fit};
 pub use proportionality::TimeInteraction;
-pub use residuals::{expected_events, schoenfeld_residuals, score_residuals};
+pub use residuals::{cluster_scores, expected_events, schoenfeld_residuals, score_residuals};

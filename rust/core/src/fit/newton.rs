@@ -1,7 +1,7 @@
 //! Newton's method with step halving.
 
 use crate::Result;
-use crate::data::Problem;
+use crate::data::{Design, Problem};
 use crate::error::require;
 use crate::likelihood::{Information, Scan};
 use crate::linalg::{Ldl, Mat, axpy, dot, zeros};
@@ -53,6 +53,13 @@ pub struct Point {
 }
 
 impl Point {
+    /// The point at `coef`, given the scan there.
+    pub fn of(scan: &Scan, x: &Design, columns: &[usize], coef: Vec<f64>) -> Self {
+        let (score, information) =
+            (x.dots(columns, &scan.residual), Information::new(scan, x, columns));
+        Self { coef, loglik: scan.loglik, score, information }
+    }
+
     /// The same point for a model that has only some of the columns; the rest must be zero.
     pub fn select(&self, positions: &[usize]) -> Self {
         let pick = |values: &[f64]| positions.iter().map(|&k| values[k]).collect();
@@ -118,8 +125,7 @@ impl<'a> Newton<'a> {
         )?;
         let loglik = self.evaluate(columns, coef)?;
         require(loglik.is_finite(), "the starting coefficients are too large to evaluate")?;
-        let (score, information) = (self.score(columns), self.information(columns));
-        Ok(Point { coef: coef.to_vec(), loglik, score, information })
+        Ok(Point::of(&self.scan, self.problem.x, columns, coef.to_vec()))
     }
 
     fn evaluate(&mut self, columns: &[usize], coef: &[f64]) -> Result<f64> {

@@ -69,19 +69,27 @@ pub fn score_residuals(
     columns: &[usize],
     clusters: Option<&[u32]>,
 ) -> Result<Mat> {
-    let (n, weight) = (scan.index.n_rows(), &scan.weights.row);
+    let n = scan.index.n_rows();
     let codes = clusters.map(|codes| scan.index.try_sorted(codes)).transpose()?;
     let height = clusters.and_then(|codes| codes.iter().max()).map_or(n, |&last| last as usize + 1);
-    by_column(scan, x, columns, height, |x, out| {
-        let mut weighted = zeros(n);
-        scan.curvature_times(x, &mut weighted);
-        weighted.iter_mut().for_each(|value| *value = -*value);
-        for_each_event(scan, x, |row, residual| weighted[row] += weight[row] * residual);
-        match &codes {
-            Some(codes) => {
-                codes.iter().zip(weighted).for_each(|(&c, value)| out[c as usize] += value)
-            }
-            None => report(scan, &weighted, out),
-        }
+    by_column(scan, x, columns, height, |x, out| match &codes {
+        Some(codes) => cluster_scores(scan, x, codes, out),
+        None => report(scan, &weighted_scores(scan, x), out),
     })
+}
+
+fn weighted_scores(scan: &Scan, x: Column) -> Vec<f64> {
+    let mut weighted = zeros(scan.index.n_rows());
+    scan.curvature_times(x, &mut weighted);
+    weighted.iter_mut().for_each(|value| *value = -*value);
+    for_each_event(scan, x, |row, residual| weighted[row] += scan.weights.row[row] * residual);
+    weighted
+}
+
+/// Adds each row's weighted share of one column's score to its cluster, given in sorted order.
+pub fn cluster_scores(scan: &Scan, x: Column, clusters: &[u32], out: &mut [f64]) {
+    clusters
+        .iter()
+        .zip(weighted_scores(scan, x))
+        .for_each(|(&cluster, value)| out[cluster as usize] += value);
 }

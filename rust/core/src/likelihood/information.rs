@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::scan::Carry;
 use super::{GroupTerms, Scan};
 use crate::data::Design;
 use crate::linalg::{Ldl, Mat, add_gram, vectorized};
@@ -12,7 +11,7 @@ use crate::runtime;
 /// `toler.chol`, machine epsilon to the power 0.75.
 const ALIASED: f64 = 1.818_989_403_545_856_5e-12;
 /// Entries of `M` held at a time.
-const SLAB: usize = 1 << 19;
+const SLAB: usize = 1 << 18;
 
 #[derive(Clone)]
 pub struct Information {
@@ -68,7 +67,7 @@ fn row_product(scan: &Scan, x: &Design, columns: &[usize]) -> Mat {
     let (n, p) = (scan.index.n_rows(), columns.len());
     let mut product = Mat::zeros(p, p);
     add_spans(&mut product, n, |span, sum| {
-        let height = span.len().min(256);
+        let height = span.len().min((16_384 / p.max(1)).clamp(256, 2048) / 64 * 64);
         let (mut block, mut roots, mut scratch) =
             (Mat::zeros(height, p), vec![0.0; height], Vec::new());
         for rows in runtime::pieces(span, height) {
@@ -94,50 +93,82 @@ fn row_product(scan: &Scan, x: &Design, columns: &[usize]) -> Mat {
     product
 }
 
-/// A row of `M`, as multiples of one group's sums over its survivors and its whole risk set.
+/// One group's rows of `M`, as multiples of its sums over the survivors and the whole risk set.
+#[derive(Clone, Copy)]
 struct Recipe {
-    group: u32,
-    factors: [f64; 2],
+    factors: [[f64; 2]; 2],
+    n_rows: usize,
 }
 
-fn recipes(terms: &[GroupTerms], out: &mut Vec<Recipe>) {
-    out.clear();
-    for (terms, group) in terms.iter().zip(0..).filter(|(terms, _)| terms.second[0] > 0.0) {
+impl Recipe {
+    fn new(terms: &GroupTerms) -> Self {
         let [tt, ttf, ttff] = terms.second;
         let root = tt.sqrt() * terms.per_risk;
         if ttf == 0.0 {
-            out.push(Recipe { group, factors: [0.0, root] });
-            continue;
+            return Self { factors: [[0.0, root], [0.0; 2]], n_rows: usize::from(tt > 0.0) };
         }
         let mean = ttf / tt;
         let spread = (ttff - ttf * mean).max(0.0).sqrt() * terms.per_risk;
-        out.push(Recipe { group, factors: [root * mean, root * (1.0 - mean)] });
-        out.push(Recipe { group, factors: [-spread, spread] });
+        Self { factors: [[root * mean, root * (1.0 - mean)], [-spread, spread]], n_rows: 2 }
     }
 }
 
+/// Fills the columns `out` of `M` for some groups. A panel short of `K` repeats its last column.
+fn fill_panel<const K: usize>(
+    scan: &Scan,
+    (x, columns): (&Design, &[usize]),
+    (groups, recipes): (Range<usize>, &[Recipe]),
+    carry: &mut [f64],
+    out: &mut [&mut [f64]],
+) {
+    let mut scratch: [Vec<f64>; K] = std::array::from_fn(|_| Vec::new());
+    let mut positions = (0..K).map(|k| columns[k.min(columns.len() - 1)]);
+    let mut next = || positions.next().expect("there are K positions");
+    let panel = scratch.each_mut().map(|scratch| x.column(next(), 0..scan.index.n_rows(), scratch));
+    let (first, mut row) = (groups.start, 0);
+    let carry = carry.first_chunk_mut().expect("the carry fits the widest panel");
+    scan.walk::<K>(
+        &panel,
+        groups,
+        carry,
+        #[inline(always)]
+        |group, survivors, total| {
+            let recipe = &recipes[group - first];
+            for [a, b] in &recipe.factors[..recipe.n_rows] {
+                let values: [f64; K] = std::array::from_fn(|k| a * survivors[k] + b * total[k]);
+                out.iter_mut().zip(values).for_each(|(out, value)| out[row] = value);
+                row += 1;
+            }
+        },
+    );
+}
+
 fn subtract_group_product(scan: &Scan, x: &Design, columns: &[usize], product: &mut Mat) {
+    const PANEL: usize = 10;
     let (n, n_groups, p) = (scan.index.n_rows(), scan.index.n_groups(), columns.len());
     let size = if scan.is_resumable() { (SLAB / p.max(1)).max(512) } else { n_groups.max(1) };
-    let (mut carries, mut rows, mut m) = (vec![Carry::default(); p], Vec::new(), Mat::zeros(0, p));
+    let (mut carries, mut m) = (vec![[0.0; PANEL]; p.div_ceil(PANEL)], Mat::zeros(0, p));
     for groups in runtime::pieces(0..n_groups, size) {
-        recipes(&scan.terms[groups.clone()], &mut rows);
-        if m.rows() < rows.len() {
-            m = Mat::zeros(rows.len(), p);
+        let recipes: Vec<Recipe> = scan.terms[groups.clone()].iter().map(Recipe::new).collect();
+        let height = recipes.iter().map(|recipe| recipe.n_rows).sum();
+        if m.rows() < height {
+            m = Mat::zeros(height + height / 8, p);
         }
-        let mut jobs: Vec<_> = columns.iter().zip(&mut carries).zip(m.columns_mut()).collect();
-        let work = 2 * n * p * groups.len() / n_groups;
-        runtime::for_each(work, jobs.chunks_mut(p.div_ceil(8).max(2)), |jobs| {
-            let (mut sums, mut scratch) = (vec![[0.0; 2]; groups.len()], Vec::new());
-            for ((j, carry), out) in jobs {
-                scan.sums_from(x.column(**j, 0..n, &mut scratch), groups.clone(), carry, &mut sums);
-                for (out, row) in out.iter_mut().zip(&rows) {
-                    let [survivors, total] = sums[row.group as usize];
-                    *out = row.factors[0] * survivors + row.factors[1] * total;
-                }
-            }
-        });
-        add_spans(product, rows.len(), |span, sum| {
+        let mut out: Vec<_> = m.columns_mut().collect();
+        let panels = columns.chunks(PANEL).zip(&mut carries).zip(out.chunks_mut(PANEL));
+        runtime::for_each(
+            2 * n * p * groups.len() / n_groups,
+            panels,
+            |((columns, carry), out)| {
+                let fill = match columns.len() {
+                    1..=2 => fill_panel::<2>,
+                    3..=6 => fill_panel::<6>,
+                    _ => fill_panel::<PANEL>,
+                };
+                fill(scan, (x, columns), (groups.clone(), &recipes), carry, out);
+            },
+        );
+        add_spans(product, height, |span, sum| {
             runtime::pieces(span, 512).for_each(|rows| add_gram(sum, -1.0, &m, rows));
         });
     }

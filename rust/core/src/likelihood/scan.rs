@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::GroupTerms;
 use super::rescaled::Rescaled;
 use crate::data::{RiskSets, Weights};
-use crate::linalg::{self, Column, exp, running_sums, vectorized, zeros};
+use crate::linalg::{self, Column, add_rows, exp, vectorized, zeros};
 use crate::runtime;
 
 /// Rows in one parallel task of an element-wise pass.
@@ -31,13 +31,6 @@ pub struct Scan<'a> {
     shift: f64,
     rescaled: Option<Rescaled<'a>>,
     table: Vec<[f64; 2]>,
-}
-
-/// Where a walk over the groups has got to, for one column.
-#[derive(Clone, Copy, Default)]
-pub struct Carry {
-    entered: f64,
-    left: f64,
 }
 
 impl<'a> Scan<'a> {
@@ -107,25 +100,31 @@ impl<'a> Scan<'a> {
 
     /// The risk-set totals by running sums, and whether they can be trusted.
     fn total_risks(&self, totals: &mut [[f64; 2]]) -> bool {
-        let groups = 0..totals.len();
-        self.add_entries(None, self.risk[..].into(), groups.clone(), &mut 0.0, totals);
-        let entered: Vec<f64> = match self.index.exits {
-            Some(_) => totals.iter().map(|sums| sums[1]).collect(),
-            None => Vec::new(),
-        };
-        self.subtract_exits(|_| 1.0, groups, &mut 0.0, totals);
-
-        let events = &self.weights.events;
+        let (index, events) = (self.index, &self.weights.events);
         let floor = SMALLEST_TOTAL * self.weights.unit;
-        let in_range = totals
-            .iter()
-            .zip(events)
-            .fold(true, |all, (sums, &weight)| all & ((sums[1] > floor) | (weight == 0.0)));
+        let (mut entered, mut left, mut in_range) = (0.0, 0.0, true);
         let (mut worst, mut mean, mut weight) = (0.0, 0.0, 0.0);
-        for g in (0..entered.len()).filter(|&g| events[g] > 0.0) {
-            let ratio = entered[g] / totals[g][1];
-            (worst, mean, weight) =
-                (ratio.max(worst), mean + events[g] * ratio, weight + events[g]);
+        let sum = |rows: Range<usize>| match &self.risk[rows] {
+            long if long.len() >= 32 => linalg::sum(long),
+            short => short.iter().sum(),
+        };
+        for (group, totals) in totals.iter_mut().enumerate() {
+            if index.is_first[group] {
+                (entered, left) = (0.0, 0.0);
+            }
+            left += index.leaving(group).iter().map(|&row| self.risk[row as usize]).sum::<f64>();
+            entered += sum(index.censored(group));
+            let survivors = entered - left;
+            entered += sum(index.events(group));
+            *totals = [survivors, entered - left];
+            if events[group] > 0.0 {
+                in_range &= totals[1] > floor;
+                if left > 0.0 {
+                    let ratio = entered / totals[1];
+                    (worst, mean) = (ratio.max(worst), mean + events[group] * ratio);
+                }
+                weight += events[group];
+            }
         }
         in_range && worst <= WORST_CANCELLATION && mean <= MEAN_CANCELLATION * weight
     }
@@ -185,88 +184,67 @@ impl<'a> Scan<'a> {
         self.rescaled.as_ref().map_or(self.shift, |rescaled| rescaled.shift(group))
     }
 
-    /// Whether [`Self::sums_from`] can take the groups a range at a time.
+    /// Whether [`Self::walk`] can take the groups a range at a time.
     pub(super) fn is_resumable(&self) -> bool {
         self.rescaled.is_none()
     }
 
     /// By group: the sums of risk times `x` over those who survive it and over its whole risk set.
     pub fn sums(&self, x: Column, out: &mut [[f64; 2]]) {
-        self.sums_from(x, 0..self.index.n_groups(), &mut Carry::default(), out);
+        self.walk(
+            &[x],
+            0..self.index.n_groups(),
+            &mut [0.0],
+            #[inline(always)]
+            |group, [survivors], [total]| {
+                out[group] = [survivors, total];
+            },
+        );
     }
 
-    pub(super) fn sums_from(
+    /// As [`Self::sums`] for `K` columns at once, which shares the cost of the uneven loops.
+    /// `carry` takes the totals from one range of groups to the next.
+    #[inline(always)]
+    pub(super) fn walk<const K: usize>(
         &self,
-        x: Column,
+        columns: &[Column; K],
         groups: Range<usize>,
-        carry: &mut Carry,
-        out: &mut [[f64; 2]],
+        carry: &mut [f64; K],
+        mut visit: impl FnMut(usize, [f64; K], [f64; K]),
     ) {
-        let out = &mut out[..groups.len()];
         if let Some(rescaled) = &self.rescaled {
-            return rescaled.sums(Some(x), out);
+            let sums = columns.map(|x| {
+                let mut sums = vec![[0.0; 2]; groups.len()];
+                rescaled.sums(Some(x), &mut sums);
+                sums
+            });
+            let part = |group: usize, which: usize| std::array::from_fn(|k| sums[k][group][which]);
+            return groups.for_each(|group| visit(group, part(group, 0), part(group, 1)));
         }
-        self.add_entries(Some(&self.risk), x, groups.clone(), &mut carry.entered, out);
-        self.subtract_exits(|row| x.values[row] - x.centre, groups, &mut carry.left, out);
-    }
-
-    /// The parts of `groups` in each stratum, with the stratum's first row if the part begins it.
-    fn stretches(
-        &self,
-        groups: Range<usize>,
-    ) -> impl Iterator<Item = (Range<usize>, Option<usize>)> {
-        let strata = &self.index.strata;
-        let first = strata.partition_point(|stratum| stratum.groups.end <= groups.start);
-        let reached =
-            strata[first..].iter().take_while(move |stratum| stratum.groups.start < groups.end);
-        reached.filter(|stratum| !stratum.groups.is_empty()).map(move |stratum| {
-            let part = stratum.groups.start.max(groups.start)..stratum.groups.end.min(groups.end);
-            (part, (stratum.groups.start >= groups.start).then_some(stratum.rows.start))
-        })
-    }
-
-    fn add_entries(
-        &self,
-        weight: Option<&[f64]>,
-        x: Column,
-        groups: Range<usize>,
-        carry: &mut f64,
-        out: &mut [[f64; 2]],
-    ) {
-        let cuts = &self.index.cuts;
-        for (part, first_row) in self.stretches(groups.clone()) {
-            let from = first_row
-                .map_or_else(|| (cuts[2 * part.start - 1] as usize, *carry), |row| (row, 0.0));
-            let out = out[part.start - groups.start..part.end - groups.start].as_flattened_mut();
-            running_sums(weight, x, from, &cuts[2 * part.start..2 * part.end], out);
-            *carry = out[out.len() - 1];
-        }
-    }
-
-    fn subtract_exits(
-        &self,
-        value: impl Fn(usize) -> f64,
-        groups: Range<usize>,
-        carry: &mut f64,
-        out: &mut [[f64; 2]],
-    ) {
-        let Some(exits) = &self.index.exits else { return };
-        let mut gone = Vec::new();
-        for (part, first_row) in self.stretches(groups.clone()) {
-            let from = part.start.checked_sub(1).map_or(0, |g| exits.ends[g] as usize);
-            let mut total = if first_row.is_some() { 0.0 } else { *carry };
-            gone.clear();
-            gone.push(total);
-            gone.extend(exits.rows[from..exits.ends[part.end - 1] as usize].iter().map(|&row| {
-                total += self.risk[row as usize] * value(row as usize);
-                total
-            }));
-            for g in part {
-                let sums = &mut out[g - groups.start];
-                *sums = sums.map(|sum| sum - gone[exits.ends[g] as usize - from]);
-            }
-            *carry = total;
-        }
+        let (index, risk) = (self.index, &self.risk[..]);
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut totals = *carry;
+                let columns = columns.map(|x| Column { values: &x.values[..risk.len()], ..x });
+                for group in groups {
+                    if index.is_first[group] {
+                        totals = [0.0; K];
+                    }
+                    for &row in index.leaving(group) {
+                        let row = row as usize;
+                        for k in 0..K {
+                            totals[k] -= risk[row] * (columns[k].values[row] - columns[k].centre);
+                        }
+                    }
+                    add_rows(risk, &columns, index.censored(group), &mut totals);
+                    let survivors = totals;
+                    add_rows(risk, &columns, index.events(group), &mut totals);
+                    visit(group, survivors, totals);
+                }
+                *carry = totals;
+            },
+        );
     }
 
     /// The transpose of [`Self::sums`]. Each group holds an amount for everyone at risk and a

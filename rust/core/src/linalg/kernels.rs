@@ -1,5 +1,7 @@
 //! Vector loops, compiled for each instruction set and chosen at run time.
 
+use std::ops::Range;
+
 use pulp::{Arch, Simd};
 
 /// A column whose `centre` is subtracted as it is read, so the stored values stay exact.
@@ -26,10 +28,9 @@ pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
 pub(super) fn centred_dot<S: Simd>(simd: S, a: &[f64], centre: f64, b: &[f64]) -> f64 {
     let (a, a_tail) = S::as_simd_f64s(a);
     let (b, b_tail) = S::as_simd_f64s(b);
+    let tail: f64 = a_tail.iter().zip(b_tail).map(|(a, b)| (a - centre) * b).sum();
     let centre = simd.splat_f64s(centre);
-    let last = simd.sub_f64s(simd.partial_load_f64s(a_tail), centre);
     let mut sums = [simd.splat_f64s(0.0); 4];
-    sums[3] = simd.mul_f64s(last, simd.partial_load_f64s(b_tail));
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
     for (a, b) in a.iter().zip(b) {
         for k in 0..4 {
@@ -40,7 +41,7 @@ pub(super) fn centred_dot<S: Simd>(simd: S, a: &[f64], centre: f64, b: &[f64]) -
         sums[0] = simd.mul_add_e_f64s(simd.sub_f64s(a, centre), b, sums[0]);
     }
     let halves = (simd.add_f64s(sums[0], sums[1]), simd.add_f64s(sums[2], sums[3]));
-    simd.reduce_sum_f64s(simd.add_f64s(halves.0, halves.1))
+    simd.reduce_sum_f64s(simd.add_f64s(halves.0, halves.1)) + tail
 }
 
 #[pulp::with_simd(dot = Arch::new())]
@@ -53,11 +54,24 @@ pub fn dot_with<'a, S: Simd>(simd: S, a: &'a [f64], b: &'a [f64]) -> f64 {
 #[inline(always)]
 pub fn sum_with<'a, S: Simd>(simd: S, values: &'a [f64]) -> f64 {
     let (body, tail) = S::as_simd_f64s(values);
-    let mut total = simd.partial_load_f64s(tail);
+    let mut total = simd.splat_f64s(0.0);
     for &value in body {
         total = simd.add_f64s(total, value);
     }
-    simd.reduce_sum_f64s(total)
+    simd.reduce_sum_f64s(total) + tail.iter().sum::<f64>()
+}
+
+/// The largest distance of a column from its centre.
+#[pulp::with_simd(largest_magnitude = Arch::new())]
+#[inline(always)]
+pub fn largest_magnitude_with<'a, S: Simd>(simd: S, column: Column<'a>) -> f64 {
+    let (body, tail) = S::as_simd_f64s(column.values);
+    let (centre, mut largest) = (simd.splat_f64s(column.centre), simd.splat_f64s(0.0));
+    for &value in body {
+        largest = simd.max_f64s(largest, simd.abs_f64s(simd.sub_f64s(value, centre)));
+    }
+    tail.iter()
+        .fold(simd.reduce_max_f64s(largest), |largest, x| largest.max((x - column.centre).abs()))
 }
 
 /// `out += factor * x`.
@@ -79,14 +93,10 @@ pub(super) fn add_columns<S: Simd, const K: usize>(
     let mut x: [&[S::f64s]; K] = [&[]; K];
     let mut centre = [simd.splat_f64s(0.0); K];
     let mut factor = centre;
-    let mut last = simd.partial_load_f64s(out_tail);
     for k in 0..K {
-        let (body, tail) = S::as_simd_f64s(&columns[k].values[..rows]);
-        x[k] = &body[..out.len()];
+        x[k] = &S::as_simd_f64s(&columns[k].values[..rows]).0[..out.len()];
         centre[k] = simd.splat_f64s(columns[k].centre);
         factor[k] = simd.splat_f64s(factors[k]);
-        let tail = simd.sub_f64s(simd.partial_load_f64s(tail), centre[k]);
-        last = simd.mul_add_e_f64s(tail, factor[k], last);
     }
     for (i, out) in out.iter_mut().enumerate() {
         let mut total = *out;
@@ -95,8 +105,14 @@ pub(super) fn add_columns<S: Simd, const K: usize>(
         }
         *out = total;
     }
-    if !out_tail.is_empty() {
-        simd.partial_store_f64s(out_tail, last);
+    // The last rows take the same vector operations, so that equal rows round alike and tie.
+    for (i, out) in (rows - out_tail.len()..).zip(out_tail) {
+        let mut total = simd.splat_f64s(*out);
+        for k in 0..K {
+            let x = simd.splat_f64s(columns[k].values[i] - columns[k].centre);
+            total = simd.mul_add_e_f64s(x, factor[k], total);
+        }
+        *out = pulp::bytemuck::cast_slice(std::slice::from_ref(&total))[0];
     }
 }
 
@@ -119,65 +135,27 @@ pub fn combine_with<'a, S: Simd>(
     }
 }
 
-/// Given `start = (from, carry)`, sets `out[k]` to `carry` plus the sum of `weight * column` over
-/// rows `from..cuts[k]`. Without weights it sums the uncentred values.
-#[pulp::with_simd(running_sums = Arch::new())]
+/// Adds the sum of `weight * column` over `rows` to each column's total. Call it inside
+/// [`vectorized`]: short runs are summed across the columns, and long ones down each.
 #[inline(always)]
-pub fn running_sums_with<'a, S: Simd>(
-    simd: S,
-    weight: Option<&'a [f64]>,
-    column: Column<'a>,
-    start: (usize, f64),
-    cuts: &'a [u32],
-    out: &'a mut [f64],
+pub fn add_rows<const K: usize>(
+    weight: &[f64],
+    columns: &[Column; K],
+    rows: Range<usize>,
+    totals: &mut [f64; K],
 ) {
-    const TILE: usize = 128;
-    let (from, mut total) = start;
-    let mut row = from;
-    let end = cuts.last().map_or(from, |&cut| cut as usize);
-    if end - from >= 8 * cuts.len() || end - from < 16 {
-        for (&cut, out) in cuts.iter().zip(out) {
-            let rows = row..cut as usize;
-            let values = &column.values[rows.clone()];
-            total += match weight {
-                Some(weight) => centred_dot(simd, values, column.centre, &weight[rows]),
-                None => sum_with(simd, values),
-            };
-            (*out, row) = (total, cut as usize);
-        }
+    if rows.len() >= 16 + 2 * K {
+        let mut sums = [0.0; K];
+        let columns =
+            columns.map(|column| Column { values: &column.values[rows.clone()], ..column });
+        super::cross(&columns, &[&weight[rows]], &mut [&mut sums]);
+        *totals = std::array::from_fn(|k| totals[k] + sums[k]);
         return;
     }
-    // Short runs of uneven length defeat branch prediction: sum at every row, then pick.
-    let mut terms = [0.0; TILE];
-    let mut partial = [0.0; TILE + 1];
-    let mut next = 0;
-    while row < end {
-        let len = TILE.min(end - row);
-        let values = &column.values[row..row + len];
-        match weight {
-            Some(weight) => {
-                for (term, (w, x)) in terms.iter_mut().zip(weight[row..].iter().zip(values)) {
-                    *term = w * (x - column.centre);
-                }
-            }
-            None => terms[..len].copy_from_slice(values),
+    for row in rows {
+        for k in 0..K {
+            totals[k] += weight[row] * (columns[k].values[row] - columns[k].centre);
         }
-        partial[0] = total;
-        let quads = terms.as_chunks::<4>().0.iter().zip(partial[1..].as_chunks_mut::<4>().0);
-        for (&[a, b, c, d], out) in quads.take(len.div_ceil(4)) {
-            let pair = a + b;
-            *out = [total + a, total + pair, total + (pair + c), total + (pair + (c + d))];
-            total = out[3];
-        }
-        for (&cut, out) in cuts[next..].iter().zip(&mut out[next..]) {
-            let offset = cut as usize - row;
-            if offset > len {
-                break;
-            }
-            *out = partial[offset];
-            next += 1;
-        }
-        row += len;
     }
 }
 
@@ -214,15 +192,9 @@ mod tests {
                 assert_close(product[(j, k)], plain(j, k, n));
             }
 
-            for n_cuts in [2, n] {
-                let mut cuts: Vec<u32> = (0..n_cuts).map(|_| rng.u32(..=n as u32)).collect();
-                cuts.sort_unstable();
-                let mut out = vec![0.0; n_cuts];
-                running_sums_with(simd, Some(&data[1]), x[0], (0, 3.0), &cuts, &mut out);
-                for (&cut, &found) in cuts.iter().zip(&out) {
-                    assert_close(found, 3.0 + plain(0, 1, cut as usize));
-                }
-            }
+            let mut totals = [3.0; 2];
+            add_rows(&data[2], &[x[0], x[1]], 0..n, &mut totals);
+            assert_close(totals[1], 3.0 + plain(1, 2, n));
         }
     }
 

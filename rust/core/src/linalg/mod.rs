@@ -9,7 +9,7 @@ mod products;
 
 pub use cholesky::Cholesky;
 pub use elementary::{exp, ln};
-pub use kernels::{Column, axpy, combine, dot, running_sums, sum, vectorized};
+pub use kernels::{Column, add_rows, axpy, combine, dot, largest_magnitude, sum, vectorized};
 pub use ldl::Ldl;
 pub use mat::{Mat, zeros};
 pub use products::{add_gram, add_outer, cross, multiply, symmetric_eigen};

@@ -1,5 +1,7 @@
 //! Matrix products and the symmetric eigenproblem.
 
+use std::ops::Range;
+
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, MatRef, Par, Side};
 use pulp::{Arch, Simd};
@@ -7,9 +9,39 @@ use pulp::{Arch, Simd};
 use super::{Column, Mat};
 use crate::{Error, Result};
 
+const NARROW: usize = 256;
+
 /// Adds `sign * A'A` to the lower triangle of `out`, where `A` is the given rows of `a`.
-pub fn add_gram(out: &mut Mat, sign: f64, a: &Mat, rows: std::ops::Range<usize>) {
+/// Entries just above the diagonal are overwritten.
+pub fn add_gram(out: &mut Mat, sign: f64, a: &Mat, rows: Range<usize>) {
+    // faer repacks its operands, which pays only when they are wide.
+    if a.cols() <= NARROW {
+        return narrow_gram(out, sign, a, rows);
+    }
     add_symmetric(out, sign, a.view().subrows(rows.start, rows.len()));
+}
+
+#[pulp::with_simd(narrow_gram = Arch::new())]
+#[inline(always)]
+fn narrow_gram_with<'a, S: Simd>(
+    simd: S,
+    out: &'a mut Mat,
+    sign: f64,
+    a: &'a Mat,
+    rows: Range<usize>,
+) {
+    let mut out: Vec<_> = out.columns_mut().collect();
+    for band in crate::runtime::pieces(rows, 512) {
+        let right: Vec<&[f64]> = a.columns().collect();
+        let left: Vec<Column> = a.columns().map(Column::from).collect();
+        let (quads, rest) = left.as_chunks::<4>();
+        for (j, quad) in quads.iter().enumerate() {
+            strip::<S, 4, false>(simd, quad, (4 * j, sign), &right[..4 * j + 4], &band, &mut out);
+        }
+        for (j, &column) in (4 * quads.len()..).zip(rest) {
+            strip::<S, 1, false>(simd, &[column], (j, sign), &right[..=j], &band, &mut out);
+        }
+    }
 }
 
 /// Adds `A A'` to the lower triangle of `out`, where `A` is the first `cols` columns of `a`.
@@ -64,72 +96,82 @@ pub fn cross_with<'a, 'b, S: Simd>(
         let rows = from..rows.min(from + band);
         let (quads, rest) = left.as_chunks::<4>();
         for (j, quad) in quads.iter().enumerate() {
-            cross_strip(simd, quad, 4 * j, right, &rows, out);
+            strip::<S, 4, true>(simd, quad, (4 * j, 1.0), right, &rows, out);
         }
-        for (j, &column) in rest.iter().enumerate() {
-            cross_strip(simd, &[column], 4 * quads.len() + j, right, &rows, out);
+        for (j, &column) in (4 * quads.len()..).zip(rest) {
+            strip::<S, 1, true>(simd, &[column], (j, 1.0), right, &rows, out);
         }
     }
 }
 
+/// Adds `sign * left[j]' right[k]` to `out[k][at + j]`.
 #[inline(always)]
-fn cross_strip<S: Simd, const J: usize>(
+fn strip<S: Simd, const J: usize, const CENTRED: bool>(
     simd: S,
     left: &[Column; J],
-    at: usize,
+    (at, sign): (usize, f64),
     right: &[&[f64]],
-    rows: &std::ops::Range<usize>,
+    rows: &Range<usize>,
     out: &mut [&mut [f64]],
 ) {
     let mut k = 0;
     while k < right.len() {
-        let (right, out) = (&right[k..], &mut out[k..]);
-        k += match right.len() {
-            4.. if S::REGISTER_COUNT >= 32 => tile::<S, J, 4>(simd, left, at, right, rows, out),
-            2.. => tile::<S, J, 2>(simd, left, at, right, rows, out),
-            _ => tile::<S, J, 1>(simd, left, at, right, rows, out),
+        let mut add = |sums: &[[f64; J]]| {
+            for (out, sums) in out[k..].iter_mut().zip(sums) {
+                out[at..at + J].iter_mut().zip(sums).for_each(|(out, sum)| *out += sign * sum);
+            }
+            sums.len()
+        };
+        k += match right.len() - k {
+            4.. if S::REGISTER_COUNT >= 32 => {
+                add(&tile::<S, J, 4, CENTRED>(simd, left, &right[k..], rows))
+            }
+            2.. => add(&tile::<S, J, 2, CENTRED>(simd, left, &right[k..], rows)),
+            _ => add(&tile::<S, J, 1, CENTRED>(simd, left, &right[k..], rows)),
         };
     }
 }
 
-/// One block of `J x K` sums, held in registers. Returns `K`.
+/// One block of sums, held in registers.
 #[inline(always)]
-fn tile<S: Simd, const J: usize, const K: usize>(
+fn tile<S: Simd, const J: usize, const K: usize, const CENTRED: bool>(
     simd: S,
     left: &[Column; J],
-    at: usize,
     right: &[&[f64]],
-    rows: &std::ops::Range<usize>,
-    out: &mut [&mut [f64]],
-) -> usize {
+    rows: &Range<usize>,
+) -> [[f64; J]; K] {
     let steps = rows.len() / S::F64_LANES;
     let zero = simd.splat_f64s(0.0);
     let (mut a, mut b): ([&[S::f64s]; J], [&[S::f64s]; K]) = ([&[]; J], [&[]; K]);
-    let (mut centre, mut b_tail, mut sums) = ([zero; J], [zero; K], [[zero; K]; J]);
+    let (mut centre, mut sums) = ([zero; J], [[zero; J]; K]);
     for k in 0..K {
-        let (body, tail) = S::as_simd_f64s(&right[k][rows.clone()]);
-        (b[k], b_tail[k]) = (&body[..steps], simd.partial_load_f64s(tail));
+        b[k] = &S::as_simd_f64s(&right[k][rows.clone()]).0[..steps];
     }
     for j in 0..J {
-        let (body, tail) = S::as_simd_f64s(&left[j].values[rows.clone()]);
-        (a[j], centre[j]) = (&body[..steps], simd.splat_f64s(left[j].centre));
-        let tail = simd.sub_f64s(simd.partial_load_f64s(tail), centre[j]);
-        for k in 0..K {
-            sums[j][k] = simd.mul_f64s(tail, b_tail[k]);
-        }
+        a[j] = &S::as_simd_f64s(&left[j].values[rows.clone()]).0[..steps];
+        centre[j] = simd.splat_f64s(left[j].centre);
     }
     for i in 0..steps {
         for j in 0..J {
-            let x = simd.sub_f64s(a[j][i], centre[j]);
+            let x = if CENTRED { simd.sub_f64s(a[j][i], centre[j]) } else { a[j][i] };
             for k in 0..K {
-                sums[j][k] = simd.mul_add_e_f64s(x, b[k][i], sums[j][k]);
+                sums[k][j] = simd.mul_add_e_f64s(x, b[k][i], sums[k][j]);
             }
         }
     }
+    let mut totals = [[0.0; J]; K];
     for k in 0..K {
         for j in 0..J {
-            out[k][at + j] += simd.reduce_sum_f64s(sums[j][k]);
+            totals[k][j] = simd.reduce_sum_f64s(sums[k][j]);
         }
     }
-    K
+    for i in rows.start + steps * S::F64_LANES..rows.end {
+        let x: [f64; J] = std::array::from_fn(|j| left[j].values[i] - left[j].centre);
+        for k in 0..K {
+            for j in 0..J {
+                totals[k][j] += x[j] * right[k][i];
+            }
+        }
+    }
+    totals
 }

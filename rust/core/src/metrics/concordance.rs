@@ -69,8 +69,6 @@ pub fn concordance(
         !options.uno || index.start.is_none(),
         "Uno's concordance needs right-censored data, not start-stop rows",
     )?;
-    let valid = |codes: &[u32]| codes.len() == n && codes.iter().all(|&code| (code as usize) < n);
-    require(options.clusters.is_none_or(valid), "each row needs one cluster")?;
     let pairs = Pairs::new(index, weights, risk, options);
     let ((mut counts, as_event), as_survivor) =
         runtime::join(16 * n, || pairs.for_events(), || pairs.for_survivors());
@@ -82,15 +80,10 @@ pub fn concordance(
     });
     counts.variance = match options.clusters {
         None => influence.map(|value| value * value).sum(),
-        Some(codes) => {
-            let mut totals = vec![0.0; n];
-            index
-                .order
-                .iter()
-                .zip(influence)
-                .for_each(|(&row, value)| totals[codes[row as usize] as usize] += value);
-            totals.iter().map(|value| value * value).sum()
-        }
+        Some(codes) => super::cluster_totals(&index.try_sorted(codes)?, influence)
+            .iter()
+            .map(|value| value * value)
+            .sum(),
     };
     Ok(counts)
 }
@@ -150,23 +143,9 @@ impl<'a> Pairs<'a> {
         Self { index, weights, emphasis, ranks, n_ranks }
     }
 
-    /// The rows that have left the risk set by `group` but not by the group before it.
-    fn leaving(&self, group: usize) -> &[u32] {
-        self.index.exits.as_ref().map_or(&[], |exits| {
-            let from = group.checked_sub(1).map_or(0, |g| exits.ends[g]);
-            &exits.rows[from as usize..exits.ends[group] as usize]
-        })
-    }
-
-    /// The censored rows whose last time at risk is `group`.
-    fn censored(&self, group: usize, stratum: &Stratum) -> impl Iterator<Item = usize> {
-        let from = if group == stratum.groups.start {
-            stratum.rows.start
-        } else {
-            self.index.events(group - 1).end
-        };
-        (from..self.index.events(group).start)
-            .filter(move |&row| self.index.slot[row] as usize == 2 * group)
+    /// The censored rows whose last time at risk is `group`; an interval can miss it altogether.
+    fn censored(&self, group: usize) -> impl Iterator<Item = usize> {
+        self.index.censored(group).filter(move |&row| self.index.slot[row] as usize == 2 * group)
     }
 
     /// Walks back in time with a tally of those at risk, and looks each event up in it.
@@ -181,10 +160,10 @@ impl<'a> Pairs<'a> {
                 #[inline(always)]
                 || {
                     for group in stratum.groups.clone() {
-                        for row in self.censored(group, stratum) {
+                        for row in self.censored(group) {
                             tally.add(ranks[row], weights[row]);
                         }
-                        for &row in self.leaving(group) {
+                        for &row in self.index.leaving(group) {
                             tally.add(ranks[row as usize], -weights[row as usize]);
                         }
                         let emphasis = self.emphasis[group];
@@ -234,10 +213,10 @@ impl<'a> Pairs<'a> {
                         for row in self.index.events(group) {
                             tally.add(ranks[row], self.emphasis[group] * weights[row]);
                         }
-                        for row in self.censored(group, stratum) {
+                        for row in self.censored(group) {
                             credit(&tally, row, 1.0);
                         }
-                        for &row in self.leaving(group) {
+                        for &row in self.index.leaving(group) {
                             credit(&tally, row as usize, -1.0);
                         }
                     }

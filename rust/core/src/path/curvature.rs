@@ -76,7 +76,7 @@ impl<'a> Curvature<'a> {
 
     /// Records an iteration that a fresh factor would not have needed.
     pub fn note_waste(&mut self, free: &[usize]) {
-        self.wasted += self.iteration_cost(free);
+        self.wasted += 1.5 * self.iteration_cost(free);
     }
 
     /// Asks for a fresh factor at the next opportunity.

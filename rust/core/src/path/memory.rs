@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::linalg::{axpy, dot};
 
-const CAPACITY: usize = 12;
+const CAPACITY: usize = 8;
 
 /// A step and the change in gradient over it, by position in the working set.
 struct Secant {

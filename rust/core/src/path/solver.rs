@@ -17,6 +17,8 @@ const PATIENCE: usize = 30;
 pub(super) struct Solver<'a> {
     problem: Problem<'a>,
     coordinates: &'a [Coordinate],
+    /// By column: `l1`, or NaN if it cannot move. Every lambda reads this for every column.
+    kinks: Vec<f64>,
     monitor: &'a Monitor,
     curvature: Curvature<'a>,
     memory: Memory,
@@ -29,8 +31,6 @@ pub(super) struct Solver<'a> {
     /// The columns that may move, and each column's place among them.
     pub working: Vec<usize>,
     position: Vec<usize>,
-    /// The solution before the current one, for extrapolation.
-    earlier: Option<(f64, Vec<(usize, f64)>)>,
 }
 
 /// The state of one iteration, by position in the working set.
@@ -52,6 +52,7 @@ impl<'a> Solver<'a> {
         let mut solver = Self {
             problem,
             coordinates,
+            kinks: coordinates.iter().map(|c| if c.is_fixed() { f64::NAN } else { c.l1 }).collect(),
             monitor,
             curvature: Curvature::new(problem, coordinates),
             memory: Memory::default(),
@@ -62,11 +63,10 @@ impl<'a> Solver<'a> {
             coef,
             lambda,
             working: Vec::new(),
-            earlier: None,
         };
         problem.predict(&problem.all_columns(), &solver.coef, &mut solver.eta);
         solver.scan.update(&solver.eta);
-        solver.check_outside(f64::INFINITY);
+        solver.update_gradient(&problem.all_columns());
         solver
     }
 
@@ -77,7 +77,7 @@ impl<'a> Solver<'a> {
         if !self.working.is_empty() {
             self.lambda = 0.0;
             self.converge(threshold)?;
-            self.check_outside(f64::INFINITY);
+            self.update_gradient(&self.problem.all_columns());
         }
         Ok(())
     }
@@ -87,11 +87,13 @@ impl<'a> Solver<'a> {
     pub fn solve(&mut self, lambda: f64, threshold: f64) -> Result<f64> {
         // The strong rule: a gradient seldom changes faster than lambda does.
         let bar = (2.0 * lambda - self.lambda).min(lambda);
-        let likely = |j: usize| {
-            self.coef[j] != 0.0 || self.gradient[j].abs() >= bar * self.coordinates[j].l1
-        };
-        self.set_working(self.movable().filter(|&j| likely(j)).collect());
-        self.extrapolate(lambda);
+        let likely =
+            |j: usize| self.coef[j] != 0.0 || self.gradient[j].abs() >= bar * self.kinks[j];
+        let (likely, unlikely): (Vec<usize>, Vec<usize>) = self.movable().partition(|&j| likely(j));
+        // Near a full model the rule often fails, and then saves less than one more round costs.
+        let is_crowded = 2 * unlikely.len() < likely.len();
+        self.set_working(if is_crowded { self.movable().collect() } else { likely });
+        self.lambda = lambda;
         loop {
             let inside = self.converge(threshold)?;
             let (outside, violators) = self.check_outside(threshold);
@@ -103,11 +105,11 @@ impl<'a> Solver<'a> {
     }
 
     pub fn has_kinks(&self) -> bool {
-        self.coordinates.iter().any(|coordinate| coordinate.l1 > 0.0)
+        self.kinks.iter().any(|&kink| kink > 0.0)
     }
 
     fn movable(&self) -> impl Iterator<Item = usize> {
-        (0..self.coef.len()).filter(|&j| !self.coordinates[j].is_fixed())
+        (0..self.coef.len()).filter(|&j| !self.kinks[j].is_nan())
     }
 
     fn set_working(&mut self, columns: Vec<usize>) {
@@ -144,12 +146,21 @@ impl<'a> Solver<'a> {
     }
 
     /// The largest violation outside the working set and, if it exceeds `threshold`, all violators.
+    /// A gradient well inside its bound may be left approximate.
     fn check_outside(&mut self, threshold: f64) -> (f64, Vec<usize>) {
         let mut columns: Vec<usize> =
             self.movable().filter(|&j| self.position[j] == OUTSIDE).collect();
-        self.update_gradient(&columns);
+        let (total, lambda) = (self.problem.weights.total, self.lambda);
+        let scores = self
+            .problem
+            .x
+            .screened_dots(&columns, &self.scan.residual, |j| total * lambda * self.kinks[j]);
+        columns
+            .iter()
+            .zip(scores)
+            .for_each(|(&j, score)| self.gradient[j] = score * -total.recip());
         columns.retain(|&j| {
-            self.gradient[j].abs() > self.lambda * self.coordinates[j].l1 && self.violation(j) > 0.0
+            self.gradient[j].abs() > lambda * self.kinks[j] && self.violation(j) > 0.0
         });
         let worst = columns.iter().map(|&j| self.violation(j)).fold(0.0, f64::max);
         (worst, if worst > threshold { columns } else { Vec::new() })
@@ -184,35 +195,6 @@ impl<'a> Solver<'a> {
         });
         let change = change.collect();
         self.memory.push(step, change);
-    }
-
-    /// Continues the line through the last two solutions, stopping coefficients at zero.
-    fn extrapolate(&mut self, lambda: f64) {
-        let (last, coef) =
-            (std::mem::replace(&mut self.lambda, lambda), self.working_values(&self.coef));
-        let current =
-            self.working.iter().copied().zip(coef.iter().copied()).filter(|pair| pair.1 != 0.0);
-        let Some((earliest, earlier)) = self.earlier.replace((last, current.collect())) else {
-            return;
-        };
-        let reach = (lambda / last).ln() / (last / earliest).ln();
-        if !(reach > 0.0 && reach < 2.0) || coef.iter().all(|&b| b == 0.0) {
-            return;
-        }
-        let mut guess: Vec<f64> = coef.iter().map(|b| b + reach * b).collect();
-        for (j, b) in earlier.into_iter().filter(|&(j, _)| self.position[j] != OUTSIDE) {
-            guess[self.position[j]] -= reach * b;
-        }
-        for ((guess, &b), &j) in guess.iter_mut().zip(&coef).zip(&self.working) {
-            let (low, high) = self.coordinates[j].smooth_span(b, 0.0, lambda);
-            *guess = if b == 0.0 { 0.0 } else { guess.clamp(low, high) };
-        }
-        let before = self.objective(&coef);
-        if self.try_point(&guess) < before {
-            self.accept(&guess);
-        } else {
-            self.try_point(&coef);
-        }
     }
 
     /// Solves over the working set, and returns the largest violation left there.

@@ -1,0 +1,268 @@
+"""`coxph_many`: a list of formulas, or one formula by groups."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.model_data import Request
+from .._data.tables import GroupedTable, Table, frame_table
+from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed
+from .._errors import (
+    DataError,
+    DataWarning,
+    FormulaError,
+    RisksetWarning,
+    collecting_warnings,
+    listing,
+    shorten,
+    warn,
+)
+from .._formula.values import as_factor
+from .._models.cox import FitOptions, fit_request
+from .._models.cox_fit import CoxFit
+from .._running import ProgressBar, check_cancelled
+from .._types import Ints, PerRow, Tabular
+from .executors import CHUNKS, map_chunks, split
+
+#: Smaller fits spend most of their time in Python, where threads only get in each other's way.
+_ROWS_FOR_THREADS = 2000
+
+_Outcome = tuple[CoxFit | Exception, list[RisksetWarning]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoxFits(Printable, Mapping[Any, CoxFit]):
+    """The result of `coxph_many`: a mapping of the fits that succeeded.
+
+    A key is the formula (or its name), the group, or the pair of them if there are both.
+    """
+
+    _fits: dict[Any, CoxFit]
+    _errors: dict[Any, Exception]
+    _warnings: dict[Any, list[RisksetWarning]]
+    #: The names of the columns that identify a fit, and each fit's values for them.
+    _key_names: list[str]
+    _key_values: dict[Any, tuple[Any, ...]]
+
+    def __getitem__(self, key: Any) -> CoxFit:
+        return self._fits[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._fits)
+
+    def __len__(self) -> int:
+        return len(self._fits)
+
+    @property
+    def errors(self) -> dict[Any, Exception]:
+        """The error of each fit that failed."""
+        return dict(self._errors)
+
+    @property
+    def warnings(self) -> dict[Any, list[RisksetWarning]]:
+        """The warnings of each fit that had any."""
+        return {key: list(found) for key, found in self._warnings.items()}
+
+    def tidy(self, exponentiate: bool = False, *, level: float = 0.95) -> pd.DataFrame:
+        """Every fit's `tidy()`, stacked, after ``model`` or the `by` columns."""
+        parts = [fit._tidy(exponentiate, level) for fit in self.values()]
+        columns = {
+            name: np.concatenate([part[name] for part in parts])
+            for name in (parts[0] if parts else ())
+        }
+        return self._keyed(pd.DataFrame(columns), [len(part["term"]) for part in parts])
+
+    def glance(self) -> pd.DataFrame:
+        """Every fit's `glance()`, stacked likewise."""
+        return self._keyed(pd.DataFrame([fit._glance() for fit in self.values()]), [1] * len(self))
+
+    def _keyed(self, table: pd.DataFrame, sizes: list[int]) -> pd.DataFrame:
+        names = [f"by_{name}" if name in table.columns else name for name in self._key_names]
+        keys = pd.DataFrame([self._key_values[key] for key in self], columns=names)
+        return pd.concat(
+            [keys.take(np.repeat(np.arange(len(sizes)), sizes)).reset_index(drop=True), table],
+            axis=1,
+        )
+
+    def _report(self) -> Report:
+        keys = list(self)[: MOST_ROWS // 2]
+        columns = {
+            name: counts(getattr(self[key], name) for key in keys)
+            for name in ("n", "n_events", "df")
+        }
+        columns["AIC"] = fixed((self[key].aic for key in keys), 2)
+        return [
+            f"{len(self):,} Cox models; {len(self._errors):,} failed",
+            Grid(keys, columns, len(self) - len(keys)),
+        ]
+
+
+def _fit_chunk(chunk: tuple[list[Request | Exception], FitOptions]) -> list[_Outcome]:
+    requests, options = chunk
+    outcomes: list[_Outcome] = []
+    for request in requests:
+        check_cancelled()
+        with collecting_warnings() as found:
+            try:
+                outcome = (
+                    request
+                    if isinstance(request, Exception)
+                    else fit_request(request, options, keep_table=True)
+                )
+            except (DataError, FormulaError, MemoryError) as error:
+                outcome = error.with_traceback(None)
+        outcomes.append((outcome, found))
+    return outcomes
+
+
+def coxph_many(
+    formulas: str | Sequence[str] | Mapping[Any, str],
+    data: Tabular,
+    *,
+    by: str | Sequence[str] | None = None,
+    ties: str = "efron",
+    weights: PerRow = None,
+    strata: PerRow = None,
+    offset: PerRow = None,
+    cluster: PerRow = None,
+    subset: PerRow = None,
+    robust: bool | None = None,
+    max_iter: int = 50,
+    tol: float = 1e-9,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    executor: Executor | None = None,
+) -> CoxFits:
+    """Fit many Cox models. One that fails is recorded in `errors`, and the rest go on.
+
+    Parameters
+    ----------
+    formulas : str, list of str, or dict of names to formulas
+    data, ties, weights, strata, offset, cluster, subset, robust, max_iter, tol
+        As for `coxph`.
+    by : str or list of str, optional
+        Fit each formula to each group of these columns, as if it were a frame of its own.
+    n_jobs, progress, executor
+        As for `validate`.
+
+    Examples
+    --------
+    >>> df = rs.datasets.pharmaco_smoking()
+    >>> fits = rs.coxph_many("Surv(ttr, relapse) ~ grp", df, by="gender")
+    >>> fits.glance()[["gender", "n"]].to_dict("list")
+    {'gender': ['Female', 'Male'], 'n': [81, 44]}
+    """
+    named, options = _named(formulas), FitOptions(robust, max_iter, tol)
+    table = frame_table(data).snapshot()
+    by_names = [] if by is None else [by] if isinstance(by, str) else list(by)
+    per_row = {
+        "weights": weights,
+        "strata": strata,
+        "offset": offset,
+        "cluster": cluster,
+        "subset": subset,
+    }
+    keywords = Request.read("~ 1", table, ties, **per_row).keywords
+    grouped, groups = GroupedTable(table), _groups(table, by_names) if by_names else {(): None}
+    has_model = not (by_names and isinstance(formulas, str))
+    jobs: dict[tuple[Any, ...], Request | Exception] = {}
+    for name, text in named.items():
+        try:
+            whole: Request | Exception = Request.of_formula(text, table, keywords, by_names)
+        except FormulaError as error:
+            if not has_model:
+                raise
+            whole = error
+        for group, rows in groups.items():
+            job = whole
+            if rows is not None and isinstance(whole, Request):
+                job = replace(
+                    whole, table=grouped.part(rows), keywords=keywords.take(rows, table.n_rows)
+                )
+            jobs[(name, *group) if has_model else group] = job
+
+    requests, parts = list(jobs.values()), split(len(jobs), CHUNKS if executor else 8 * CHUNKS)
+    chunks = ((requests[part.start : part.stop], options) for part in parts)
+    bar, in_threads = (
+        ProgressBar("coxph_many", progress),
+        table.n_rows >= _ROWS_FOR_THREADS * len(groups),
+    )
+    results = map_chunks(
+        _fit_chunk,
+        chunks,
+        len(parts),
+        executor=executor,
+        n_jobs=n_jobs,
+        bar=bar,
+        in_threads=in_threads,
+    )
+    values = {key[0] if len(key) == 1 else key: key for key in jobs}
+    outcomes = dict(zip(values, (outcome for part in results for outcome in part), strict=True))
+    return _warn_once(
+        CoxFits(
+            {key: fit for key, (fit, _) in outcomes.items() if isinstance(fit, CoxFit)},
+            {key: error for key, (error, _) in outcomes.items() if isinstance(error, Exception)},
+            {key: found for key, (_, found) in outcomes.items() if found},
+            ["model"] * has_model + by_names,
+            values,
+        )
+    )
+
+
+def _named(formulas: Any) -> dict[Hashable, str]:
+    if isinstance(formulas, Mapping):
+        named = dict(formulas)
+    else:
+        texts = (
+            [formulas] if isinstance(formulas, str) or not np.iterable(formulas) else list(formulas)
+        )
+        if not all(isinstance(text, str) for text in texts):
+            raise FormulaError("formulas must be a string, a list of strings, or a dict of them.")
+        if repeated := [text for text, count in Counter(texts).items() if count > 1]:
+            raise FormulaError(f"The formula {listing(repeated, 1)} is given more than once.")
+        named = {text: text for text in texts}
+    if not named:
+        raise FormulaError("There are no formulas to fit.")
+    return named
+
+
+def _groups(table: Table, names: list[str]) -> dict[tuple[Any, ...], Ints | None]:
+    """The rows of each group, in sorted order of the groups."""
+    if not all(isinstance(name, str) for name in names):
+        raise DataError("by must be a column name or a list of them.")
+    factors = [as_factor(table.column(name), name) for name in names]
+    codes = np.array([factor.codes for factor in factors])
+    rows = np.flatnonzero((codes >= 0).all(axis=0))
+    if len(rows) == 0:
+        raise DataError(f"No row has a value for {listing(names)}.")
+    if lost := table.n_rows - len(rows):
+        warn(f"{lost:,} rows have no value for {listing(names)} and are in no group.", DataWarning)
+    rows = rows[np.lexsort(codes[::-1, rows])]
+    starts = np.flatnonzero(np.append(True, np.diff(codes[:, rows]).any(axis=0)))
+    firsts = table.take(rows[starts])
+    keys = zip(*(firsts.raw_values(name) for name in names), strict=True)
+    return dict(zip(keys, np.split(rows, starts[1:]), strict=True))
+
+
+def _warn_once(fits: CoxFits) -> CoxFits:
+    notes = []
+    for verb, where, found in (
+        ("failed", "errors", fits._errors),
+        ("gave warnings", "warnings", fits._warnings),
+    ):
+        if found:
+            key, first = next(iter(found.items()))
+            first = first[0] if isinstance(first, list) else first
+            notes.append(
+                f"{len(found):,} of {len(fits._key_values):,} fits {verb}; see .{where}. For {shorten(repr(key))}: {first}"
+            )
+    if notes:
+        warn("\n".join(notes), RisksetWarning)
+    return fits

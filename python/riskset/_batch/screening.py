@@ -1,0 +1,205 @@
+"""`screen`: one adjusted Cox model for each feature."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.columns import engine_array
+from .._data.model_data import Prepared, Request, build_engine
+from .._data.sample import Sample, take
+from .._data.tables import MatrixTable, Table, is_sparse, matrix_table
+from .._distributions import chi_square_p, two_sided_p
+from .._errors import DataError, listing
+from .._formula.values import as_number
+from .._models.cox import check_width
+from .._running import ProgressBar, running
+from .._types import Floats, PerRow, Tabular
+from .executors import CHUNKS, map_chunks, split
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._core import ScreenResult
+
+#: In the order of the engine's codes.
+_STATUSES = ["ok", "constant", "aliased", "diverging", "not converged", "no events", "not finite"]
+#: Features are read, converted and sent in chunks of at most this many values.
+_CHUNK_VALUES = 1 << 22
+
+
+@dataclass(frozen=True)
+class _Covariates:
+    """All that a worker needs beside its features, without the rest of the caller's frame."""
+
+    sample: Sample
+    ties: str
+    x: Floats
+
+
+def _screen_chunk(chunk: tuple[_Covariates, list[Any]]) -> ScreenResult:
+    covariates, blocks = chunk
+    sample, n_rows = covariates.sample, len(covariates.sample.labels)
+    engine = build_engine(sample, covariates.ties, [covariates.x], sample.n, None)
+    blocks = [engine_array(block.toarray() if is_sparse(block) else block) for block in blocks]
+    rows = take(np.arange(n_rows, dtype=np.uint32), sample.rows)
+    return engine.screen(
+        blocks, n_rows, rows, sample.cluster_codes() if sample.wants_robust_variance else None
+    )
+
+
+def screen(
+    formula: str,
+    data: Tabular,
+    features: Any,
+    *,
+    ties: str = "efron",
+    weights: PerRow = None,
+    strata: PerRow = None,
+    offset: PerRow = None,
+    cluster: PerRow = None,
+    subset: PerRow = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """Fit one Cox model for each feature, adjusted for the formula's terms.
+
+    Parameters
+    ----------
+    formula, data, ties, weights, strata, offset, cluster, subset
+        As for `coxph`. ``~ 1`` adjusts for nothing. Standard errors are robust when its would be.
+    features : list of str, matrix or frame
+        Numeric columns of `data`, or a row for each row of it. A matrix may be memory-mapped or
+        sparse. A missing value leaves the row out for that feature only.
+    n_jobs, progress, executor
+        As for `validate`.
+
+    Returns
+    -------
+    DataFrame
+        By feature: ``coef``, ``se``, the Wald ``p``, the likelihood-ratio ``p_lr``, the
+        Benjamini-Hochberg ``q`` of ``p``, ``n`` and ``status``. That is "ok", "constant",
+        "aliased", "diverging", "not converged", "no events" or "not finite".
+
+    Examples
+    --------
+    >>> df = rs.datasets.pharmaco_smoking()
+    >>> rs.screen("Surv(ttr, relapse) ~ grp", df, ["age", "yearsSmoking"])["p"].round(3).tolist()
+    [0.017, 0.118]
+    """
+    features = [features] if isinstance(features, str) else features
+    is_names = isinstance(features, Sequence | pd.Index | np.ndarray) and all(
+        isinstance(name, str) for name in features
+    )
+    names = [str(name) for name in features] if is_names else []
+    request = Request.read(
+        formula,
+        data,
+        ties,
+        names,
+        weights=weights,
+        strata=strata,
+        offset=offset,
+        cluster=cluster,
+        subset=subset,
+    )
+    table = request.table if is_names else _feature_table(features, request.table)
+    names = names if is_names else list(table.names)
+    if not names:
+        raise DataError("There are no features to screen.")
+    if absent := [name for name in names if name not in table.positions or name in table.repeated]:
+        table.position(absent[0])
+    with running(n_jobs):
+        prepared = Prepared.of(request)
+        check_width(prepared.design, prepared.sample.n)
+        sample = replace(prepared.sample, labels=pd.RangeIndex(table.n_rows))
+        covariates = _Covariates(sample, ties, prepared.load(keep_table=True).values())
+    count = -(-len(names) * table.n_rows // _CHUNK_VALUES)
+    parts = split(len(names), max(count, CHUNKS) if executor else min(count, -(-len(names) // 16)))
+    chunks = ((covariates, blocks) for blocks in _read_features(table, names, parts))
+    bar = ProgressBar("screen", progress)
+    results = map_chunks(
+        _screen_chunk,
+        chunks,
+        len(parts),
+        executor=executor,
+        n_jobs=n_jobs,
+        bar=bar,
+        in_threads=False,
+    )
+    coef, se, chisq, n, status = (
+        np.concatenate([part[key] for part in results])
+        for key in ("coef", "se", "chisq", "n", "status")
+    )  # type: ignore[literal-required]
+    with np.errstate(all="ignore"):
+        p = np.where(status == 0, two_sided_p(coef / se), np.nan)
+    columns = {
+        "coef": coef,
+        "se": se,
+        "p": p,
+        "p_lr": chi_square_p(chisq, 1),
+        "q": _false_discovery_rates(p),
+        "n": n,
+    }
+    return pd.DataFrame(
+        columns | {"status": pd.Index(_STATUSES).take(status)}, pd.Index(names, name="feature")
+    )
+
+
+def _feature_table(features: Any, data: Table) -> Table:
+    # A numeric array is left as it is, since it may be larger than memory.
+    is_array = (
+        isinstance(features, np.ndarray)
+        and not np.ma.isMaskedArray(features)
+        and features.ndim == 2
+        and features.dtype.kind in "fiub"
+    )
+    table = MatrixTable(features) if is_array else matrix_table(features)
+    if table.n_rows != data.n_rows:
+        raise DataError(
+            f"features has {table.n_rows:,} rows, but the data has {data.n_rows:,}. Each feature is a column."
+        )
+    data.check_order(features, "features")
+    return table
+
+
+def _read_features(table: Table, names: list[str], parts: list[range]) -> Iterator[list[Any]]:
+    plain = table.plain_names()
+    for part in parts:
+        own = names[part.start : part.stop]
+        if plain.issuperset(own):
+            yield [
+                np.asarray(block) if isinstance(block, np.memmap) else block
+                for block in table.blocks(own)
+            ]
+        else:
+            yield [
+                as_number(table.column(name), f"The feature {listing([name])}")[:, None]
+                for name in own
+            ]
+
+
+def _false_discovery_rates(p: Floats) -> Floats:
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))][::-1]
+    q = np.full(len(p), np.nan)
+    q[order] = np.minimum.accumulate(p[order] * len(order) / np.arange(len(order), 0, -1))
+    return q
+
+
+def plot_volcano(
+    table: pd.DataFrame, ax: Axes | None = None, *, fdr: float = 0.05, label: int = 8
+) -> Axes:
+    """Draw a result of `screen`, colouring features with ``q <= fdr`` and naming the top `label`."""
+    from .._display.metric_plots import plot_volcano
+
+    if not isinstance(table, pd.DataFrame) or not {"coef", "p", "q", "status"} <= set(
+        table.columns
+    ):
+        raise DataError("plot_volcano needs a result of screen.")
+    return plot_volcano(table, ax, fdr, label)

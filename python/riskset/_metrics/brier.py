@@ -1,0 +1,104 @@
+"""`brier`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed
+from .._errors import DataError
+from .._models.curves import read_times
+from .._models.model import Model
+from .._types import PerRow
+from .scores import Scores
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BrierScore(Printable):
+    """The result of `brier`. A score is NaN past the end of censored follow-up."""
+
+    _table: pd.DataFrame
+
+    @property
+    def score(self) -> pd.Series:
+        """The mean squared error of predicted survival, by time."""
+        return self._table["score"].copy()
+
+    @property
+    def null_score(self) -> pd.Series:
+        """The same for the Kaplan-Meier estimate, which ignores the predictors."""
+        return self._table["null_score"].copy()
+
+    @property
+    def integrated(self) -> float:
+        """The average score between the first and last times, by the trapezoid rule."""
+        return _average(self.score)
+
+    @property
+    def null_integrated(self) -> float:
+        return _average(self.null_score)
+
+    def tidy(self) -> pd.DataFrame:
+        """``time``, ``score``, ``null_score`` and ``r_squared``, the share of the null's removed."""
+        return self._table.assign(r_squared=1 - self.score / self.null_score).reset_index()
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the score over time beside the Kaplan-Meier null model."""
+        from .._display.metric_plots import plot_brier
+
+        return plot_brier(self, ax)
+
+    def _report(self) -> Report:
+        table = self._table.iloc[
+            np.unique(np.linspace(0, len(self._table) - 1, MOST_ROWS // 3).round().astype(int))
+        ]
+        columns = {
+            "time": counts(table.index),
+            "Brier": fixed(table["score"], 4),
+            "Kaplan-Meier": fixed(table["null_score"], 4),
+        }
+        own, null = fixed([self.integrated, self.null_integrated], 4)
+        return [
+            Grid([""] * len(table), columns, len(self._table) - len(table)),
+            f"Integrated: {own} (Kaplan-Meier: {null})",
+        ]
+
+
+def _average(score: pd.Series) -> float:
+    known = score.dropna().sort_index()
+    if known.index.nunique() < 2:
+        return float(known.mean())
+    return float(np.trapezoid(known, known.index) / (known.index[-1] - known.index[0]))
+
+
+def brier(model: Any, newdata: Any = None, *, times: Any, weights: PerRow = None) -> BrierScore:
+    """The Brier score of a model's predicted survival, with Kaplan-Meier censoring weights.
+
+    Parameters
+    ----------
+    model, newdata, weights
+        As for `concordance`, but only a model will do. The censoring weights and the null model
+        come from the rows being judged.
+    times : array-like
+
+    Examples
+    --------
+    >>> fit = rs.coxph("Surv(ttr, relapse) ~ grp + age", rs.datasets.pharmaco_smoking())
+    >>> score = rs.brier(fit, times=range(10, 180, 10))
+    >>> score.integrated < score.null_integrated
+    True
+    """
+    if not isinstance(model, Model):
+        raise DataError(f"brier needs a model that predicts survival, not {type(model).__name__}.")
+    scores, times = Scores.read(model, newdata, weights=weights), read_times(times)
+    strata = np.zeros(scores.sample.n) if scores.model_strata is None else scores.model_strata
+    found = scores.pooled("brier").brier(
+        scores.risk, strata.astype(np.uint32), times, scores.log_hazards(times).ravel()
+    )
+    return BrierScore(pd.DataFrame(found, pd.Index(times, name="time"), ["score", "null_score"]))

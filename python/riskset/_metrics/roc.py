@@ -1,0 +1,192 @@
+"""`time_roc`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .. import _core
+from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed
+from .._distributions import critical_value, two_sided_p
+from .._errors import DataError, check_number
+from .._models.curves import read_times
+from .._types import Floats, PerRow
+from .scores import Scores
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TimeROC(Printable):
+    """The result of `time_roc`. Curves and standard errors are worked out when asked for."""
+
+    inclusive: bool
+    _scores: Scores
+    _times: Floats
+
+    @property
+    def auc(self) -> pd.Series:
+        """The area under the curve, by time; NaN where there is no case or no control."""
+        return pd.Series(self._auc.copy(), self._index, name="auc")
+
+    @property
+    def se(self) -> pd.Series:
+        """Its standard error, allowing for the estimated censoring weights."""
+        return pd.Series(self._se.copy(), self._index, name="se")
+
+    def confint(self, level: float = 0.95) -> pd.DataFrame:
+        """Pointwise intervals, as ``conf_low`` and ``conf_high``."""
+        margin = critical_value(level) * self._se
+        return pd.DataFrame(
+            {"conf_low": self._auc - margin, "conf_high": self._auc + margin}, self._index
+        ).clip(0, 1)
+
+    def curve(self, t: float) -> pd.DataFrame:
+        """``fpr`` and ``tpr`` at any time `t`, calling positive a risk at or above ``threshold``."""
+        times = np.array([check_number("t", t)])
+        ((_, (risk,)),) = self._risks(times, [self])
+        try:
+            return pd.DataFrame(self._follow_up.roc_curve(risk, t, self.inclusive))
+        except DataError as error:
+            raise DataError(f"There is no ROC curve at time {t:g}: {error}.") from None
+
+    def compare(self, other: TimeROC) -> pd.DataFrame:
+        """The paired test against another score on the same rows: ``difference``, ``se`` and ``p``."""
+        if not isinstance(other, TimeROC):
+            raise DataError(
+                f"compare needs another result of time_roc, not {type(other).__name__}."
+            )
+        if not self._scores.sample.has_same_rows(other._scores.sample):
+            raise DataError(
+                "The two scores are for different rows or weights, so they cannot be paired."
+            )
+        if self.inclusive != other.inclusive or not np.array_equal(self._times, other._times):
+            raise DataError(
+                "The two results must have the same times and the same setting of inclusive."
+            )
+        difference, se = self._auc - other._auc, self._errors([self, other])
+        with np.errstate(all="ignore"):
+            p = two_sided_p(np.where((difference == 0) & (se == 0), 0, difference / se))
+        return pd.DataFrame({"difference": difference, "se": se, "p": p}, self._index)
+
+    def tidy(self, level: float = 0.95) -> pd.DataFrame:
+        return pd.concat(
+            [self.auc.rename("estimate"), self.se.rename("std_error"), self.confint(level)], axis=1
+        ).reset_index()
+
+    def plot(
+        self, time: float | None = None, ax: Axes | None = None, *, label: str | None = None
+    ) -> Axes:
+        """Draw the ROC curve at `time`, which may be left out if there is only one."""
+        from .._display.metric_plots import plot_roc
+
+        if time is None and len(self._times) != 1:
+            raise DataError("Say which time to draw the curve at, or use plot_auc().")
+        return plot_roc(self, float(self._times[0]) if time is None else time, ax, label)
+
+    def plot_auc(
+        self, ax: Axes | None = None, *, level: float = 0.95, label: str | None = None
+    ) -> Axes:
+        """Draw the AUC over time, with its pointwise band."""
+        from .._display.metric_plots import plot_auc
+
+        return plot_auc(self, ax, level, label)
+
+    @property
+    def _index(self) -> pd.Index:
+        return pd.Index(self._times, name="time", copy=True)
+
+    @cached_property
+    def _follow_up(self) -> _core.FollowUp:
+        return self._scores.pooled("time_roc")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_follow_up"}
+
+    @staticmethod
+    def _risks(times: Floats, results: list[TimeROC]) -> Iterator[tuple[Floats, list[Floats]]]:
+        """Times, with each result's risk then. Across strata, that depends on the baselines too."""
+        scores = [result._scores for result in results]
+        is_fixed = all(score.model_strata is None for score in scores)
+        for part in [times] if is_fixed else times[:, None]:
+            yield (
+                part,
+                [
+                    s.risk
+                    if s.model_strata is None
+                    else s.risk + s.log_hazards(part)[0, s.model_strata]
+                    for s in scores
+                ],
+            )
+
+    @cached_property
+    def _auc(self) -> Floats:
+        parts = self._risks(self._times, [self])
+        return np.concatenate(
+            [self._follow_up.auc(risk, times, self.inclusive) for times, (risk,) in parts]
+        )
+
+    @cached_property
+    def _se(self) -> Floats:
+        return self._errors([self])
+
+    def _errors(self, results: list[TimeROC]) -> Floats:
+        clusters, parts = self._scores.sample.clusters, self._risks(self._times, results)
+        return np.concatenate(
+            [
+                self._follow_up.auc_errors(risks, times, self.inclusive, clusters)
+                for times, risks in parts
+            ]
+        )
+
+    def _report(self) -> Report:
+        shown = np.unique(np.linspace(0, len(self._times) - 1, MOST_ROWS // 3).round().astype(int))
+        part = TimeROC(self.inclusive, self._scores, self._times[shown])
+        columns = {
+            "time": counts(part._times),
+            "AUC": fixed(part._auc, 4),
+            "se": fixed(part._se, 4),
+        }
+        heading = f"Time-dependent ROC with censoring weights\nn= {self._scores.sample.n}, number of events= {self._scores.sample.n_events}"
+        return [heading, Grid([""] * len(shown), columns, len(self._times) - len(shown))]
+
+
+def time_roc(
+    model: Any,
+    newdata: Any = None,
+    *,
+    times: Any,
+    inclusive: bool = False,
+    weights: PerRow = None,
+    cluster: PerRow = None,
+) -> TimeROC:
+    """The cumulative/dynamic ROC curve and its area, with Kaplan-Meier censoring weights.
+
+    Parameters
+    ----------
+    model, newdata, weights, cluster
+        As for `concordance`. A model with strata ranks rows by their predicted risk at each time.
+    times : array-like
+        Cases have an event before the time, and controls are followed beyond it.
+    inclusive : bool
+        Count an event at the time itself as a case.
+
+    Examples
+    --------
+    >>> fit = rs.coxph("Surv(ttr, relapse) ~ grp + age", rs.datasets.pharmaco_smoking())
+    >>> rs.time_roc(fit, times=[30, 90]).auc.round(2).tolist()
+    [0.66, 0.71]
+    """
+    result = TimeROC(
+        bool(inclusive),
+        Scores.read(model, newdata, weights=weights, cluster=cluster),
+        read_times(times),
+    )
+    result._auc  # noqa: B018 (bad input is reported by the call itself)
+    return result

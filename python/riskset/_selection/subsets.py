@@ -1,0 +1,174 @@
+"""`best_subset`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from .._display.report import Grid, Printable, Report, counts, fixed, printable
+from .._errors import DataError, FormulaError, check_count
+from .._models.cox import check_width, fit_data, warn_about
+from .._models.cox_fit import CoxFit
+from .._running import running
+from .space import Fitted, Members, Space, check_fit, penalty_per_column, read_scope, warn_if_robust
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_FREE_TERMS = 30
+
+
+@dataclass(frozen=True)
+class Exhaustive:
+    """A search that `validate` can repeat."""
+
+    space: Space
+    k: float
+
+    def choose(self, copies: Any) -> Fitted:
+        return self.space.fit([self.search(None, copies)[0].members], None, copies)[0]
+
+    def search(self, per_size: int | None, copies: Any = None) -> list[Fitted]:
+        """The kept models, best first, without their coefficients."""
+        space = self.space
+        everything = self._ordered(range(len(space.terms)))
+        fixed_terms = space.required.union(*(space.margins[k] for k in space.required))
+        free = [k for k in everything if k not in fixed_terms]
+        if len(free) > MOST_FREE_TERMS:
+            raise DataError(
+                f"best_subset is limited to {MOST_FREE_TERMS} terms to choose from, not {len(free):,}. Use step or cv_coxnet."
+            )
+        engine, (columns,) = space.locate([everything])
+        by_term, at = {}, 0
+        for k, coded in zip(everything, space.coded(everything), strict=True):
+            if coded not in space.coded(self._ordered({k, *space.margins[k], *fixed_terms})):
+                raise FormulaError(
+                    f"The columns of {space.label(k)} depend on other terms than its margins. Add its margins to the scope."
+                )
+            width = replace(space.data.design, coded=[coded]).n_columns
+            by_term[k], at = columns[at : at + width], at + width
+        bits = {k: 1 << position for position, k in enumerate(free)}
+        terms = [
+            (by_term[k], sum(bits.get(margin, 0) for margin in space.margins[k])) for k in free
+        ]
+        engine = engine if copies is None else engine.resampled(copies)
+        kept = engine.best_subsets(
+            [j for k in everything if k in fixed_terms for j in by_term[k]], terms, self.k, per_size
+        )
+        models = [
+            Fitted(
+                tuple(k for k in everything if k in fixed_terms or mask & bits[k]),
+                None,
+                loglik,
+                rank,
+            )
+            for mask, loglik, rank in kept
+        ]
+        return sorted(
+            models, key=lambda model: (round(model.criterion(self.k), 7), len(model.members))
+        )
+
+    def _ordered(self, terms: Any) -> Members:
+        return tuple(sorted(terms, key=lambda k: (len(self.space.terms[k]), k)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BestSubsets(Printable):
+    """The result of `best_subset`.
+
+    Attributes
+    ----------
+    best : CoxFit
+        The model with the lowest criterion.
+    k : float
+    """
+
+    best: CoxFit
+    k: float
+    _labels: list[str]
+    _models: list[Fitted]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The best models of each size, best first.
+
+        The columns are ``size`` (the number of terms), ``terms``, ``df``, ``loglik``, ``aic`` (the
+        criterion, with the penalty `k`) and ``delta_aic``.
+        """
+        rows = [
+            (
+                len(m.members),
+                " + ".join(self._labels[k] for k in m.members) or "1",
+                m.rank,
+                m.loglik,
+                m.criterion(self.k),
+            )
+            for m in self._models
+        ]
+        table = pd.DataFrame(rows, columns=["size", "terms", "df", "loglik", "aic"])
+        return table.assign(delta_aic=table["aic"] - table["aic"].min())
+
+    def tidy(self) -> pd.DataFrame:
+        return self.table
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the criterion of each kept model against its size."""
+        from .._display.metric_plots import plot_subsets
+
+        return plot_subsets(self, ax)
+
+    def _report(self) -> Report:
+        table = self.table.drop_duplicates("size").sort_values("size")
+        columns = {
+            "size": counts(table["size"]),
+            "df": counts(table["df"]),
+            "AIC": fixed(table["aic"], 2),
+        }
+        columns[""] = [printable(terms, 110) for terms in table["terms"]]
+        return [
+            f"The best model of each size (k= {self.k:.4g})",
+            Grid(["*" if row == 0 else "" for row in table.index], columns),
+        ]
+
+
+def best_subset(
+    fit: CoxFit,
+    scope: Any = None,
+    *,
+    k: float | str = 2,
+    n_best: int = 5,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> BestSubsets:
+    """The exact best models by AIC over whole terms, by branch and bound.
+
+    Parameters
+    ----------
+    fit, scope, k, n_jobs, progress
+        As for `step`. Marginality and the lower scope are respected. At most 30 terms can be free.
+    n_best : int
+        How many models of each size to keep.
+
+    Examples
+    --------
+    >>> fit = rs.coxph("Surv(ttr, relapse) ~ grp + race + ageGroup4", rs.datasets.pharmaco_smoking())
+    >>> rs.best_subset(fit).best.terms
+    ['grp', 'ageGroup4']
+    """
+    check_fit(fit, "best_subset")
+    check_count("n_best", n_best, 1, 10_000)
+    lower, upper = read_scope(fit, scope)
+    with running(n_jobs, progress, "best_subset"):
+        space = Space(fit, lower, upper)
+        check_width(space.data.design, space.data.sample.n)
+        search = Exhaustive(space, penalty_per_column(k, space.data.sample.n_events))
+        warn_if_robust([fit])
+        models = search.search(n_best)
+        best = warn_about(
+            fit_data(space.data_of(models[0].members), fit._options, _selection=search)
+        )
+    return BestSubsets(
+        best, search.k, [space.label(term) for term in range(len(space.terms))], models
+    )

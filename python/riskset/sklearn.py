@@ -1,0 +1,176 @@
+"""scikit-learn estimators. They need the extra "sklearn".
+
+`y` is a `riskset.Surv` or scikit-survival's structured array, `predict` gives a risk score, and
+`score` is Harrell's concordance.
+
+Examples
+--------
+>>> from sklearn.model_selection import cross_val_score
+>>> from riskset.sklearn import CoxPH
+>>> df = rs.datasets.pharmaco_smoking()
+>>> cross_val_score(CoxPH(), df[["age"]], rs.Surv(df.ttr, df.relapse), cv=3).shape
+(3,)
+"""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+try:
+    from sklearn.base import BaseEstimator
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError:
+    raise ImportError(
+        'riskset.sklearn needs scikit-learn, which is the extra "sklearn": pip install scikit-learn'
+    ) from None
+
+from ._errors import DataError
+from ._metrics.concordance import concordance
+from ._models.cox import coxph
+from ._models.model import FittedModel
+from ._penalized.cross_validation import cv_coxnet
+from ._penalized.path import coxnet
+from ._types import Floats
+
+__all__ = ["CoxNet", "CoxNetCV", "CoxPH"]
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    model_: FittedModel
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **per_row: Any) -> Self:
+        """Fit the model. `per_row` is any of ``strata``, ``offset`` and ``cluster``, as arrays."""
+        validate_data(self, X, skip_check_array=True)
+        model = self._fit(
+            X, y, weights=None if sample_weight is None else np.asarray(sample_weight), **per_row
+        )
+        if len(model.dropped):
+            raise DataError(
+                f"Row {model.dropped[0]} has a missing value. Put an imputer before {type(self).__name__}."
+            )
+        self.model_, self.coef_ = model, model._beta.copy()
+        return self
+
+    def predict(self, X: Any, offset: Any = None) -> Floats:
+        """``X @ coef_``: higher means an earlier event."""
+        X = self._checked(X)
+        risk: Floats = self.model_.predict(X, reference="zero", offset=offset).to_numpy(copy=True)
+        if np.isnan(risk).any():
+            raise DataError(f"Row {np.isnan(risk).argmax()} has a missing value.")
+        return risk
+
+    def predict_survival(self, X: Any, times: Any, **per_row: Any) -> pd.DataFrame:
+        """Survival at `times`: one row for each row of `X`."""
+        X = self._checked(X)
+        return self.model_.survfit(X, **per_row).at(times)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return concordance(y, self.predict(X), weights=weights).estimate
+
+    def _checked(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, skip_check_array=True)
+
+    def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.sparse = True
+        return tags
+
+
+class CoxPH(_Estimator):
+    """`riskset.coxph`, with its arguments. The `CoxFit` is ``model_``; an aliased ``coef_`` is 0."""
+
+    def __init__(
+        self,
+        *,
+        ties: str = "efron",
+        max_iter: int = 50,
+        tol: float = 1e-9,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.ties, self.max_iter, self.tol, self.n_jobs = ties, max_iter, tol, n_jobs
+
+    def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
+        return coxph(X, y, **self.get_params(), **per_row)
+
+
+class CoxNet(_Estimator):
+    """`riskset.coxnet` at the one lambda `lam`. `alpha` is glmnet's: 1 is the lasso, 0 is ridge."""
+
+    def __init__(
+        self,
+        lam: float = 0.01,
+        *,
+        alpha: float = 1.0,
+        standardize: bool = True,
+        penalty_factor: Any = None,
+        lower_limits: Any = None,
+        upper_limits: Any = None,
+        tol: float = 1e-4,
+        ties: str = "efron",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.lam, self.alpha, self.standardize, self.penalty_factor = (
+            lam,
+            alpha,
+            standardize,
+            penalty_factor,
+        )
+        self.lower_limits, self.upper_limits, self.tol, self.ties, self.n_jobs = (
+            lower_limits,
+            upper_limits,
+            tol,
+            ties,
+            n_jobs,
+        )
+
+    def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
+        options = self.get_params()
+        return coxnet(X, y, lambdas=[options.pop("lam")], progress=False, **options, **per_row).at(
+            self.lam
+        )
+
+
+class CoxNetCV(_Estimator):
+    """`riskset.cv_coxnet`, at the lambda that `rule` ("min" or "1se") picks.
+
+    The `CoxCV` is ``cv_``, and the choices are ``lam_`` and ``alpha_``.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        rule: str = "min",
+        n_folds: int = 10,
+        measure: str = "deviance",
+        repeats: int = 1,
+        seed: int = 0,
+        lambdas: Any = None,
+        n_lambda: int = 100,
+        lambda_min_ratio: float | None = None,
+        standardize: bool = True,
+        penalty_factor: Any = None,
+        lower_limits: Any = None,
+        upper_limits: Any = None,
+        max_nonzero: int | None = None,
+        tol: float = 1e-4,
+        ties: str = "efron",
+        n_jobs: int | None = None,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
+        options = self.get_params()
+        rule = options.pop("rule")
+        self.cv_ = cv_coxnet(X, y, progress=False, **options, **per_row)
+        model = self.cv_.at(rule)
+        self.lam_, self.alpha_ = model.lam, model.alpha
+        return model

@@ -1,0 +1,170 @@
+//! One adjusted model for each of many features, on one index.
+
+use crate::Result;
+use crate::data::{Dense, Design, Problem, Source};
+use crate::error::require;
+use crate::fit::{Fit, Newton, NewtonOptions, Point, cluster_scores, fit};
+use crate::likelihood::Scan;
+use crate::linalg::{Mat, dot};
+use crate::runtime::{self, Monitor};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Ok,
+    Constant,
+    Aliased,
+    Diverging,
+    NotConverged,
+    NoEvents,
+    NotFinite,
+}
+
+#[derive(Clone, Copy)]
+pub struct Screened {
+    pub coef: f64,
+    pub se: f64,
+    /// The likelihood-ratio statistic against the covariates alone, on the same rows.
+    pub chisq: f64,
+    pub n: usize,
+    pub status: Status,
+}
+
+impl Screened {
+    fn failed(n: usize, status: Status) -> Self {
+        Self { coef: f64::NAN, se: f64::NAN, chisq: f64::NAN, n, status }
+    }
+}
+
+/// The covariates-only model on some rows, which every feature on those rows starts from.
+struct Base<'a> {
+    fit: Fit,
+    scan: Scan<'a>,
+}
+
+struct Screener<'a> {
+    problem: Problem<'a>,
+    covariates: Vec<usize>,
+    /// In sorted order; given only for a robust variance.
+    clusters: Option<Vec<u32>>,
+    monitor: &'a Monitor,
+}
+
+/// Adds each feature in turn to all of the problem's columns. `rows` gives the features' row for
+/// each of the caller's, and a NaN leaves that row out for that feature.
+pub fn screen(
+    problem: Problem,
+    features: &Source,
+    rows: &[u32],
+    clusters: Option<&[u32]>,
+    monitor: &Monitor,
+) -> Result<Vec<Screened>> {
+    let (n, rows) = (problem.n_rows(), problem.index.try_sorted(rows)?);
+    require(rows.iter().all(|&row| (row as usize) < features.n_rows), "a row is out of range")?;
+    let clusters = clusters.map(|codes| problem.index.try_sorted(codes)).transpose()?;
+    let screener = Screener { problem, covariates: problem.all_columns(), clusters, monitor };
+    let last = screener.covariates.len();
+    let base = screener.base(problem, &vec![0.0; last])?;
+
+    monitor.plan(features.n_cols());
+    let width = ((1 << 19) / n).min(features.n_cols().div_ceil(8)).clamp(1, 64);
+    let strips = runtime::map_jobs(
+        40 * n * features.n_cols(),
+        features.strips(width),
+        |(block, columns)| {
+            let mut strip = Mat::zeros(n, columns.len());
+            block.gather(&rows, columns, strip.array_mut());
+            let mut values = Mat::try_zeros(n, last + 1)?;
+            for (j, out) in values.columns_mut().take(last).enumerate() {
+                out.copy_from_slice(problem.x.column(j, 0..n, &mut Vec::new()).values);
+            }
+            let mut x = Design::Dense(Dense::new(values)?);
+            let results: Result<Vec<_>> =
+                strip.columns_mut().map(|feature| screener.one(&base, &mut x, feature)).collect();
+            monitor.advance(strip.cols());
+            results
+        },
+    )?;
+    Ok(strips.concat())
+}
+
+impl Screener<'_> {
+    fn base<'b>(&self, problem: Problem<'b>, init: &[f64]) -> Result<Base<'b>> {
+        let fit = fit(problem, &self.covariates, init, NewtonOptions::default(), self.monitor)?;
+        Ok(Base { scan: problem.scan_at(&self.covariates, &fit.coef)?, fit })
+    }
+
+    fn one(&self, base: &Base, x: &mut Design, feature: &mut [f64]) -> Result<Screened> {
+        let n = feature.iter().filter(|value| !value.is_nan()).count();
+        let mut weights = None;
+        if n < feature.len() {
+            weights = Some(
+                self.problem
+                    .weights
+                    .resampled(self.problem.index, |row| u32::from(!feature[row].is_nan())),
+            );
+            // Any value that the feature has will do for rows that weigh nothing.
+            let filler = feature.iter().copied().find(|value| !value.is_nan()).unwrap_or(0.0);
+            feature.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = filler);
+        }
+        let (last, Design::Dense(dense)) = (self.covariates.len(), &mut *x) else {
+            unreachable!("it was built dense")
+        };
+        if !dense.set_column(last, feature) {
+            return Ok(Screened::failed(n, Status::NotFinite));
+        }
+        let problem = Problem {
+            x,
+            weights: weights.as_ref().unwrap_or(self.problem.weights),
+            ..self.problem
+        };
+        if !problem.weights.has_events() {
+            Ok(Screened::failed(n, Status::NoEvents))
+        } else if x.ranges()[last] == 0.0 {
+            Ok(Screened::failed(n, Status::Constant))
+        } else if weights.is_some() {
+            self.extend(problem, &self.base(problem, &base.fit.coef)?, n)
+        } else {
+            self.extend(problem, base, n)
+        }
+    }
+
+    /// Fits the covariates and the feature, which is the last column.
+    fn extend(&self, problem: Problem, base: &Base, n: usize) -> Result<Screened> {
+        let (columns, last, options) =
+            (problem.all_columns(), self.covariates.len(), NewtonOptions::default());
+        let found = if base.fit.diverging.contains(&true) {
+            fit(problem, &columns, &vec![0.0; last + 1], options, self.monitor)?
+        } else {
+            let start =
+                Point::of(&base.scan, problem.x, &columns, [&base.fit.coef[..], &[0.0]].concat());
+            let factor = start.information.factor(|j| j < last && base.fit.aliased[j]);
+            let aliased = columns.iter().map(|&j| factor.is_skipped(j)).collect();
+            Newton::new(problem, options, self.monitor).fit_from(
+                &columns,
+                (start, factor),
+                aliased,
+            )?
+        };
+        let status = match (found.aliased[last], found.diverging[last], found.converged) {
+            (true, ..) => return Ok(Screened::failed(n, Status::Aliased)),
+            (_, true, _) => Status::Diverging,
+            (.., false) => Status::NotConverged,
+            _ => Status::Ok,
+        };
+        let mut variance = found.covariance[(last, last)];
+        if let Some(clusters) = self.clusters.as_ref().filter(|_| variance.is_finite()) {
+            // A row's influence on this one coefficient is its score for a single mixed column.
+            let (mut mixed, mut influence) = (vec![0.0; clusters.len()], vec![0.0; clusters.len()]);
+            problem.x.predict(&columns, found.covariance.col(last), None, &mut mixed);
+            cluster_scores(
+                &problem.scan_at(&columns, &found.coef)?,
+                mixed[..].into(),
+                clusters,
+                &mut influence,
+            );
+            variance = dot(&influence, &influence);
+        }
+        let chisq = (2.0 * (found.loglik - base.fit.loglik)).max(0.0);
+        Ok(Screened { coef: found.coef[last], se: variance.sqrt(), chisq, n, status })
+    }
+}
