@@ -14,13 +14,17 @@ class Cohort:
     event: np.ndarray
     #: Other per-row columns: start, stratum, subject or risk.
     extra: dict = field(default_factory=dict)
+    #: For real data that is given by formula: its frame.
+    table: pd.DataFrame | None = None
 
     def frame(self):
+        if self.table is not None:
+            return self.table
         columns = pd.DataFrame(self.x, columns=[f"x{j}" for j in range(self.x.shape[1])])
         return columns.assign(time=self.time, event=self.event, **self.extra)
 
 
-def follow_up(rng, x, *, signal=1.0, days=True, event_share=0.6):
+def follow_up(rng, x, *, signal=1.0, days=True, distinct=0, event_share=0.6):
     """Exponential times from 10 to 30 true effects of size 0.1 to 0.5."""
     n, p = x.shape
     beta, k = np.zeros(p), min(p, rng.integers(10, 31))
@@ -31,6 +35,8 @@ def follow_up(rng, x, *, signal=1.0, days=True, event_share=0.6):
     failure, censoring = 365 * rng.exponential(np.exp(eta.mean() - eta)), rng.exponential(size=n)
     censoring *= np.quantile(failure / censoring, event_share)
     time = np.minimum(failure, censoring)
+    if distinct:
+        time = 1.0 + time.argsort().argsort() * distinct // n
     return Cohort(x, np.ceil(time) if days else time, (failure <= censoring).astype(int))
 
 
@@ -79,6 +85,20 @@ def scored(seed, n):
     data = cohort(seed, n, 1, signal=3)
     data.extra["risk"] = data.x[:, 0] * np.sign(-np.corrcoef(data.x[:, 0], np.log(data.time))[0, 1])
     return data
+
+
+def smoking(seed=None):
+    import riskset as rs
+
+    frame = rs.datasets.pharmaco_smoking().rename(columns={"ttr": "time", "relapse": "event"})
+    terms = ["grp", "gender", "race", "employment", "yearsSmoking", "levelSmoking", "ageGroup4"]
+    x = pd.get_dummies(frame[terms], drop_first=True).to_numpy(float)
+    return Cohort(
+        x,
+        frame["time"].to_numpy(float),
+        frame["event"].to_numpy(),
+        table=frame[[*terms, "time", "event"]],
+    )
 
 
 def lymphoma(seed=None):

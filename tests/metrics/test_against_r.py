@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -5,7 +6,9 @@ import pytest
 import riskset as rs
 from datasets import load
 from helpers import assert_close
-from reference import stored
+from reference import FOLDER, stored
+from reference.agreement import fit_case
+from reference.cases import SMOKING
 
 
 @pytest.mark.parametrize(("case", "answer"), stored("concordance"))
@@ -28,3 +31,22 @@ def test_concordance(case, answer):
             found.tied_both,
         ]
         assert_close(counts, answer["counts"], 1e-9)
+
+
+@pytest.mark.parametrize(("case", "answer"), stored("brier"))
+def test_brier(case, answer):
+    fit = fit_case(case)
+    as_new = rs.brier(fit, load(case["data"]), times=case["times"], weights=case.get("weights"))
+    for found in (rs.brier(fit, times=case["times"]), as_new):
+        assert_close(found.score, answer["score"], 1e-8)
+        assert_close(found.tidy()["r_squared"], answer["rsquared"], 1e-8)
+
+
+def test_time_roc_is_timerocs():
+    answer = json.loads((FOLDER / "timeroc.json").read_text())
+    maximal = rs.coxph(f"Surv(ttr, relapse) ~ {SMOKING}", load("smoking"))
+    roc = rs.time_roc(maximal, times=answer["times"])
+    other = rs.time_roc(maximal.update("~ ageGroup4 + employment"), times=answer["times"])
+    assert_close(roc.auc, answer["auc"], 1e-9)
+    assert_close(roc.se, answer["se"], 1e-9)
+    assert_close(roc.compare(other)["p"], answer["p_versus_C"], 1e-9)

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{Dense, Sparse};
+use super::{Dense, Sketch, Sparse};
 use crate::linalg::{self, Column, Mat, vectorized};
 use crate::runtime;
 
@@ -122,6 +122,14 @@ impl Design {
         }
     }
 
+    /// The coarse copy, if a pass over so many columns is large enough to gain from it.
+    pub fn sketch(&self, n_columns: usize, n_rows: usize) -> Option<&Sketch> {
+        match self {
+            Self::Dense(x) if n_columns * n_rows > TASK && n_rows > 48 => Some(x.sketch()),
+            _ => None,
+        }
+    }
+
     /// As [`Self::dots`], but exact only where the size of column `j`'s result may reach `bar(j)`.
     pub fn screened_dots(
         &self,
@@ -129,15 +137,14 @@ impl Design {
         v: &[f64],
         bar: impl Fn(usize) -> f64,
     ) -> Vec<f64> {
-        let sketch = match self {
-            Self::Dense(x) if columns.len() * v.len() > 4 * TASK && v.len() > 48 => x.sketch(),
-            _ => return self.dots(columns, v),
+        let Some(sketch) = self.sketch(columns.len(), v.len()) else {
+            return self.dots(columns, v);
         };
-        let rough = sketch.dots(columns, v);
-        let is_near = |&k: &usize| rough[k].0.abs() + rough[k].1 >= bar(columns[k]);
+        let (mut out, error, length) =
+            (sketch.dots(columns, v), sketch.error_bound(), linalg::dot(v, v).sqrt());
+        let is_near = |&k: &usize| out[k].abs() + length * error(columns[k]) >= bar(columns[k]);
         let near: Vec<usize> = (0..columns.len()).filter(is_near).collect();
         let exact = self.dots(&near.iter().map(|&k| columns[k]).collect::<Vec<_>>(), v);
-        let mut out: Vec<f64> = rough.into_iter().map(|(value, _)| value).collect();
         near.into_iter().zip(exact).for_each(|(k, value)| out[k] = value);
         out
     }

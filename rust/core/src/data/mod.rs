@@ -12,6 +12,7 @@ mod weights;
 pub use dense::Dense;
 pub use design::{Design, Moments};
 pub use risk_sets::{Response, RiskSets, Stratum};
+pub use sketch::Sketch;
 pub use source::{Block, Source};
 pub use sparse::{Compressed, Sparse};
 pub use weights::{Ties, Weights};

@@ -161,7 +161,7 @@ pub fn add_rows<const K: usize>(
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Mat, products::cross_with};
+    use super::super::{Mat, coarse::coarse_dots_with, products::cross_with};
     use super::*;
 
     fn assert_close(found: f64, expected: f64) {
@@ -169,6 +169,8 @@ mod tests {
     }
 
     fn kernels_match_plain_loops<S: Simd>(simd: S) {
+        let whole: Vec<i16> = (-20..28).collect();
+        assert_eq!(coarse_dots_with(simd, [&whole; 4], &[0.5; 48]), [84.0; 4]);
         let mut rng = fastrand::Rng::with_seed(2);
         for n in (0..70).chain([127, 128, 129, 700, 1500]) {
             let data: Vec<Vec<f64>> = (0..7).map(|_| (0..n).map(|_| rng.f64()).collect()).collect();

@@ -1,6 +1,7 @@
 //! Vector kernels and factorisations: the only user of faer and pulp.
 
 mod cholesky;
+mod coarse;
 mod elementary;
 mod kernels;
 mod ldl;
@@ -8,6 +9,7 @@ mod mat;
 mod products;
 
 pub use cholesky::Cholesky;
+pub use coarse::{coarse_combine, coarse_dots};
 pub use elementary::{exp, ln};
 pub use kernels::{Column, add_rows, axpy, combine, dot, largest_magnitude, sum, vectorized};
 pub use ldl::Ldl;

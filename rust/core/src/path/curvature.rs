@@ -47,7 +47,8 @@ impl<'a> Curvature<'a> {
             is_member: vec![false; coordinates.len()],
             is_diagonal: true,
             needs_factor: false,
-            most_members: (size / 16).isqrt().max(2048),
+            // Far past the number of rows, one solve costs more than many diagonal steps.
+            most_members: (size / 16).isqrt().max(2048).min(4 * problem.n_rows() + 128),
             event_share: weights.events.iter().sum::<f64>() / weights.total,
             wasted: 0.0,
         }

@@ -125,7 +125,7 @@ pub fn solve_path(
     let coordinates = options.penalty.bind(problem)?;
     let mut solver =
         Solver::new(problem, &coordinates, (vec![0.0; coordinates.len()], 0.0), monitor);
-    let null_loglik = solver.scan.loglik;
+    let null_loglik = solver.loss.scan.loglik;
     let largest = |of: &dyn Fn(usize, &Coordinate) -> f64| {
         let values = coordinates.iter().enumerate().map(|(j, coordinate)| of(j, coordinate));
         values.filter(|value| value.is_finite()).fold(0.0, f64::max)
@@ -138,8 +138,8 @@ pub fn solve_path(
     solver.solve_unpenalised(tightest)?;
 
     let alpha = options.penalty.alpha;
-    let entry = largest(&|j, c| solver.gradient[j].abs() / c.factor);
-    let steepest = largest(&|j, c| solver.gradient[j].abs() / c.scale);
+    let entry = largest(&|j, c| solver.loss.gradient[j].abs() / c.factor);
+    let steepest = largest(&|j, c| solver.loss.gradient[j].abs() / c.scale);
     let lambdas = lambdas(&options.grid, entry / alpha.max(SMALLEST_ALPHA), tightest)?;
     // A heavy ridge penalty dwarfs every gradient, and `tol * lambda` alone would ask for nothing.
     let threshold = |&lambda: &f64| match lambda {
@@ -219,7 +219,7 @@ pub(super) fn walk(
             };
             break;
         }
-        let loglik = solver.scan.loglik;
+        let loglik = solver.loss.scan.loglik;
         let explainable = (plan.saturated_loglik - plan.null_loglik).max(f64::MIN_POSITIVE);
         solutions.push(Solution {
             lambda,
@@ -229,7 +229,7 @@ pub(super) fn walk(
             dev_ratio: (loglik - plan.null_loglik) / explainable,
             kkt: relative(violation, lambda),
         });
-        observe(&solver.eta, loglik);
+        observe(&solver.loss.eta, loglik);
         monitor.advance(1);
         if let Some(reason) = early_stop(&solutions, plan.flat)
             .filter(|_| plan.stops_early && solutions.len() < plan.lambdas.len())

@@ -3,6 +3,7 @@
 mod cross_validation;
 mod curvature;
 mod grid;
+mod loss;
 mod memory;
 mod penalty;
 mod ridge;

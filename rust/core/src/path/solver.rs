@@ -1,12 +1,12 @@
 //! Proximal Newton on a working set, from one lambda to the next.
 
 use super::curvature::Curvature;
+use super::loss::Loss;
 use super::memory::Memory;
 use super::penalty::Coordinate;
 use crate::Result;
-use crate::data::Problem;
-use crate::likelihood::Scan;
-use crate::linalg::zeros;
+use crate::data::{Problem, Sketch};
+use crate::linalg::dot;
 use crate::runtime::Monitor;
 
 const OUTSIDE: usize = usize::MAX;
@@ -22,15 +22,15 @@ pub(super) struct Solver<'a> {
     monitor: &'a Monitor,
     curvature: Curvature<'a>,
     memory: Memory,
-    pub scan: Scan<'a>,
-    pub eta: Vec<f64>,
-    /// By column. Between solves, `gradient` (of the loss) is current for every column.
+    /// Between solves it is exact, and its gradient is current for every column.
+    pub loss: Loss<'a>,
     pub coef: Vec<f64>,
-    pub gradient: Vec<f64>,
     pub lambda: f64,
     /// The columns that may move, and each column's place among them.
     pub working: Vec<usize>,
     position: Vec<usize>,
+    /// By column: whether the memory and the curvature may still involve it.
+    is_moving: Vec<bool>,
 }
 
 /// The state of one iteration, by position in the working set.
@@ -49,25 +49,20 @@ impl<'a> Solver<'a> {
         (coef, lambda): (Vec<f64>, f64),
         monitor: &'a Monitor,
     ) -> Self {
-        let mut solver = Self {
+        Self {
             problem,
             coordinates,
             kinks: coordinates.iter().map(|c| if c.is_fixed() { f64::NAN } else { c.l1 }).collect(),
             monitor,
             curvature: Curvature::new(problem, coordinates),
             memory: Memory::default(),
-            scan: Scan::new(problem.index, problem.weights),
-            eta: zeros(problem.n_rows()),
-            gradient: vec![0.0; coef.len()],
+            loss: Loss::new(problem, &coef),
             position: vec![OUTSIDE; coef.len()],
+            is_moving: vec![false; coef.len()],
             coef,
             lambda,
             working: Vec::new(),
-        };
-        problem.predict(&problem.all_columns(), &solver.coef, &mut solver.eta);
-        solver.scan.update(&solver.eta);
-        solver.update_gradient(&problem.all_columns());
-        solver
+        }
     }
 
     /// Fits the unpenalised columns alone, which is the solution at an infinite lambda.
@@ -77,7 +72,7 @@ impl<'a> Solver<'a> {
         if !self.working.is_empty() {
             self.lambda = 0.0;
             self.converge(threshold)?;
-            self.update_gradient(&self.problem.all_columns());
+            self.loss.update_gradient(&self.problem.all_columns());
         }
         Ok(())
     }
@@ -88,7 +83,7 @@ impl<'a> Solver<'a> {
         // The strong rule: a gradient seldom changes faster than lambda does.
         let bar = (2.0 * lambda - self.lambda).min(lambda);
         let likely =
-            |j: usize| self.coef[j] != 0.0 || self.gradient[j].abs() >= bar * self.kinks[j];
+            |j: usize| self.coef[j] != 0.0 || self.loss.gradient[j].abs() >= bar * self.kinks[j];
         let (likely, unlikely): (Vec<usize>, Vec<usize>) = self.movable().partition(|&j| likely(j));
         // Near a full model the rule often fails, and then saves less than one more round costs.
         let is_crowded = 2 * unlikely.len() < likely.len();
@@ -119,7 +114,7 @@ impl<'a> Solver<'a> {
         old.iter().for_each(|&j| self.position[j] = OUTSIDE);
         self.working.iter().enumerate().for_each(|(k, &j)| self.position[j] = k);
         for (k, &j) in old.iter().enumerate() {
-            if self.position[j] == OUTSIDE {
+            if self.position[j] == OUTSIDE && self.is_moving[j] {
                 self.freeze(k, j);
             }
         }
@@ -131,18 +126,12 @@ impl<'a> Solver<'a> {
         let share = if self.curvature.is_diagonal { 0.1 } else { 1e-3 };
         self.memory.freeze(k, self.curvature.diagonal(j, self.lambda), share);
         self.curvature.remove(j);
-    }
-
-    fn update_gradient(&mut self, columns: &[usize]) {
-        let scale = -self.problem.weights.total.recip();
-        for (&j, score) in columns.iter().zip(self.problem.x.dots(columns, &self.scan.residual)) {
-            self.gradient[j] = scale * score;
-        }
+        self.is_moving[j] = false;
     }
 
     fn violation(&self, j: usize) -> f64 {
         let coordinate = &self.coordinates[j];
-        coordinate.slope(self.coef[j], self.gradient[j], self.lambda).abs() / coordinate.scale
+        coordinate.slope(self.coef[j], self.loss.gradient[j], self.lambda).abs() / coordinate.scale
     }
 
     /// The largest violation outside the working set and, if it exceeds `threshold`, all violators.
@@ -150,17 +139,10 @@ impl<'a> Solver<'a> {
     fn check_outside(&mut self, threshold: f64) -> (f64, Vec<usize>) {
         let mut columns: Vec<usize> =
             self.movable().filter(|&j| self.position[j] == OUTSIDE).collect();
-        let (total, lambda) = (self.problem.weights.total, self.lambda);
-        let scores = self
-            .problem
-            .x
-            .screened_dots(&columns, &self.scan.residual, |j| total * lambda * self.kinks[j]);
-        columns
-            .iter()
-            .zip(scores)
-            .for_each(|(&j, score)| self.gradient[j] = score * -total.recip());
+        let lambda = self.lambda;
+        self.loss.screen_gradient(&columns, |j| lambda * self.kinks[j]);
         columns.retain(|&j| {
-            self.gradient[j].abs() > lambda * self.kinks[j] && self.violation(j) > 0.0
+            self.loss.gradient[j].abs() > lambda * self.kinks[j] && self.violation(j) > 0.0
         });
         let worst = columns.iter().map(|&j| self.violation(j)).fold(0.0, f64::max);
         (worst, if worst > threshold { columns } else { Vec::new() })
@@ -170,67 +152,81 @@ impl<'a> Solver<'a> {
         self.working.iter().map(|&j| values[j]).collect()
     }
 
-    /// The objective at `coef`, given the scan there.
+    /// The objective at `coef`, which is the point last tried.
     fn objective(&self, coef: &[f64]) -> f64 {
         let costs =
             self.working.iter().zip(coef).map(|(&j, &b)| self.coordinates[j].cost(b, self.lambda));
-        costs.sum::<f64>() - self.scan.loglik / self.problem.weights.total
-    }
-
-    fn try_point(&mut self, coef: &[f64]) -> f64 {
-        self.problem.predict(&self.working, coef, &mut self.eta);
-        self.scan.update(&self.eta);
-        self.objective(coef)
+        costs.sum::<f64>() + self.loss.value()
     }
 
     /// Moves to the point last tried, and remembers how the gradient changed on the way.
-    fn accept(&mut self, coef: &[f64]) {
-        let (old_coef, old_gradient) =
-            (self.working_values(&self.coef), self.working_values(&self.gradient));
-        self.update_gradient(&self.working.clone());
-        let step: Vec<f64> = coef.iter().zip(old_coef).map(|(new, old)| new - old).collect();
-        let change = self.working.iter().enumerate().map(|(k, &j)| {
+    fn accept(&mut self, coef: &[f64], step: Vec<f64>, sketch: Option<&Sketch>) {
+        let mut change = self.working_values(&self.loss.gradient);
+        match sketch {
+            Some(sketch) => self.loss.advance_gradient(sketch, &self.working),
+            None => self.loss.update_gradient(&self.working),
+        }
+        for (k, &j) in self.working.iter().enumerate() {
             self.coef[j] = coef[k];
-            self.gradient[j] - old_gradient[k] + self.lambda * self.coordinates[j].l2 * step[k]
-        });
-        let change = change.collect();
+            self.is_moving[j] |= step[k] != 0.0;
+            change[k] =
+                self.loss.gradient[j] - change[k] + self.lambda * self.coordinates[j].l2 * step[k];
+        }
         self.memory.push(step, change);
+    }
+
+    /// Evaluates the current point afresh.
+    fn settle(&mut self) {
+        self.loss.try_exactly(&self.working, &self.working_values(&self.coef));
+        self.loss.update_gradient(&self.working);
     }
 
     /// Solves over the working set, and returns the largest violation left there.
     fn converge(&mut self, threshold: f64) -> Result<f64> {
-        let (mut best, mut idle, mut worst) = (f64::INFINITY, 0, f64::INFINITY);
-        for iteration in 0..MOST_ITERATIONS {
+        let (mut best, mut idle, mut iteration) = (f64::INFINITY, 0, 0);
+        loop {
             self.monitor.check()?;
-            worst = self.working.iter().map(|&j| self.violation(j)).fold(0.0, f64::max);
-            if worst <= threshold || idle == PATIENCE {
-                break;
+            let (iterate, worst) = self.iterate();
+            if worst <= threshold || idle == PATIENCE || iteration == MOST_ITERATIONS {
+                if self.loss.is_exact() {
+                    return Ok(worst);
+                }
+                self.settle();
+                continue;
             }
-            let iterate = self.iterate();
             self.prepare_curvature(&iterate, iteration >= 2);
             let target = if self.curvature.is_diagonal {
                 self.diagonal_target(&iterate)
             } else {
                 self.newton_target(&iterate)
             };
-            let gained = self.line_search(&iterate, &target);
+            // A step that is likely to be the last must be exact, or it would have to be repeated.
+            let last_step = if self.curvature.is_diagonal { 1.0 } else { 6.0 } * threshold;
+            let may_be_rough = idle == 0 && worst > last_step;
+            let sketch = self
+                .problem
+                .x
+                .sketch(self.working.len(), self.problem.n_rows())
+                .filter(|_| may_be_rough);
+            let gained = self.line_search(&iterate, &target, sketch);
             idle = if gained || worst < 0.9 * best { 0 } else { idle + 1 };
-            best = best.min(worst);
+            (best, iteration) = (best.min(worst), iteration + 1);
         }
-        Ok(worst)
     }
 
-    fn iterate(&self) -> Iterate {
-        let coef = self.working_values(&self.coef);
-        let (mut slope, mut span, mut free) = (Vec::new(), Vec::new(), Vec::new());
-        for (&j, &b) in self.working.iter().zip(&coef) {
-            let own = self.coordinates[j].slope(b, self.gradient[j], self.lambda);
-            let (low, high) = self.coordinates[j].smooth_span(b, own, self.lambda);
-            slope.push(own);
-            span.push((low, high));
-            free.push(own != 0.0 || (low < b && b < high));
+    /// The current state, and its largest violation.
+    fn iterate(&self) -> (Iterate, f64) {
+        let (coef, len, mut worst) = (self.working_values(&self.coef), self.working.len(), 0.0f64);
+        let (mut slope, mut span, mut free) =
+            (vec![0.0; len], vec![(0.0, 0.0); len], vec![false; len]);
+        for (k, (&j, &b)) in self.working.iter().zip(&coef).enumerate() {
+            let coordinate = &self.coordinates[j];
+            slope[k] = coordinate.slope(b, self.loss.gradient[j], self.lambda);
+            span[k] = coordinate.smooth_span(b, slope[k], self.lambda);
+            free[k] = (slope[k] != 0.0) | ((span[k].0 < b) & (b < span[k].1));
+            worst = worst.max(slope[k].abs() / coordinate.scale);
         }
-        Iterate { coef, slope, span, free }
+        (Iterate { coef, slope, span, free }, worst)
     }
 
     fn prepare_curvature(&mut self, iterate: &Iterate, is_slow: bool) {
@@ -238,14 +234,15 @@ impl<'a> Solver<'a> {
         for (k, &is_free) in iterate.free.iter().enumerate() {
             if is_free {
                 free.push(self.working[k]);
-            } else {
+                self.is_moving[self.working[k]] = true;
+            } else if self.is_moving[self.working[k]] {
                 self.freeze(k, self.working[k]);
             }
         }
         if is_slow {
             self.curvature.note_waste(&free);
         }
-        if self.curvature.cover(&free, &self.eta, self.lambda) {
+        if self.curvature.cover(&free, &self.loss.eta, self.lambda) {
             self.memory.clear();
         }
     }
@@ -286,7 +283,7 @@ impl<'a> Solver<'a> {
         let mut inverse: Vec<f64> = self.working.iter().zip(&iterate.free).map(inverse).collect();
         if let Some((step, change)) = self.memory.latest() {
             let size: f64 = change.iter().zip(&inverse).map(|(y, inverse)| y * y * inverse).sum();
-            let scale = crate::linalg::dot(step, change) / size;
+            let scale = dot(step, change) / size;
             inverse.iter_mut().for_each(|inverse| *inverse *= scale.min(1e6));
         }
         let (mut target, mut slope) = (iterate.coef.clone(), iterate.slope.clone());
@@ -305,32 +302,41 @@ impl<'a> Solver<'a> {
         target
     }
 
-    /// Backtracks on the true objective. Returns whether it fell by more than rounding error.
-    fn line_search(&mut self, iterate: &Iterate, target: &[f64]) -> bool {
+    /// Backtracks on the objective. Returns whether it fell by more than rounding error.
+    fn line_search(&mut self, iterate: &Iterate, target: &[f64], sketch: Option<&Sketch>) -> bool {
         let before = self.objective(&iterate.coef);
         let rounding = 1e-14 * (before.abs() + 1.0);
+        let is_exact = self.loss.is_exact() && sketch.is_none();
+        if sketch.is_some() {
+            self.loss.mark();
+        }
         let mut share = 1.0;
-        while share > 1e-12 {
-            let mut expected = 0.0;
-            let trial = target.iter().enumerate().map(|(k, &target)| {
+        while share > if is_exact { 1e-12 } else { 0.05 } {
+            let along = |k: usize| {
                 let (from, (low, high)) = (iterate.coef[k], iterate.span[k]);
-                let to = if share == 1.0 { target } else { from + share * (target - from) }
-                    .clamp(low, high);
-                expected += iterate.slope[k] * (to - from);
-                to
-            });
-            let trial: Vec<f64> = trial.collect();
-            let after = self.try_point(&trial);
-            if after <= before + 1e-4 * expected.min(0.0) + rounding {
-                self.accept(&trial);
+                if share == 1.0 { target[k] } else { from + share * (target[k] - from) }
+                    .clamp(low, high)
+            };
+            let trial: Vec<f64> = (0..target.len()).map(along).collect();
+            let step: Vec<f64> =
+                trial.iter().zip(&iterate.coef).map(|(to, from)| to - from).collect();
+            match sketch {
+                Some(sketch) => self.loss.try_roughly(sketch, &self.working, &step),
+                None => self.loss.try_exactly(&self.working, &trial),
+            }
+            let after = self.objective(&trial);
+            if after <= before + 1e-4 * dot(&iterate.slope, &step).min(0.0) + rounding {
+                self.accept(&trial, step, sketch);
                 return after < before - rounding;
             }
             share *= if share > 0.1 { 0.4 } else { 0.1 };
             self.curvature.note_waste(&self.working);
         }
-        self.try_point(&iterate.coef);
-        self.memory.clear();
-        self.curvature.expire();
+        self.settle();
+        if is_exact {
+            self.memory.clear();
+            self.curvature.expire();
+        }
         false
     }
 }

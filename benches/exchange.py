@@ -1,0 +1,89 @@
+"""What the runner and its child processes share: the data on disk, and the way a call is timed."""
+
+import json
+import statistics
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+
+def write(folder, data, request):
+    """Raw little-endian doubles, which R reads too."""
+    is_sparse = hasattr(data.x, "indptr")
+    parts = (
+        {"data": data.x.data, "indices": data.x.indices, "indptr": data.x.indptr}
+        if is_sparse
+        else {"x": data.x.T}
+    )
+    for name, values in {"time": data.time, "event": data.event, **data.extra, **parts}.items():
+        np.ascontiguousarray(values, "<f8").tofile(folder / f"{name}.bin")
+    if data.table is not None:
+        data.table.to_csv(folder / "table.csv", index=False)
+    (folder / "request.json").write_text(
+        json.dumps({**request, "n": data.x.shape[0], "p": data.x.shape[1]})
+    )
+
+
+def read(folder):
+    values = {path.stem: np.fromfile(path) for path in folder.glob("*.bin")}
+    optional = dict.fromkeys(["start", "stratum", "subject", "lambdas"])
+    d = SimpleNamespace(
+        **optional | json.loads((folder / "request.json").read_text()) | values, folder=folder
+    )
+    if "indptr" in values:
+        from scipy.sparse import csc_matrix
+
+        d.x = csc_matrix(
+            (d.data, d.indices.astype(np.int32), d.indptr.astype(np.int32)), (d.n, d.p)
+        )
+    else:
+        d.x = np.ascontiguousarray(d.x.reshape(d.p, d.n).T)
+    return d
+
+
+def frame_and_terms(d):
+    import pandas as pd
+
+    if (d.folder / "table.csv").exists():
+        frame = pd.read_csv(d.folder / "table.csv")
+        return frame, " + ".join(frame.columns[:-2])
+    names = [f"x{j}" for j in range(d.p)]
+    extra = {name: getattr(d, name) for name in ("time", "event", "start", "stratum", "subject")}
+    frame = pd.DataFrame(d.x, columns=names).assign(
+        **{k: v for k, v in extra.items() if v is not None}, arm=(d.x[:, 0] > 0).astype(int)
+    )
+    return frame, " + ".join(names)
+
+
+def formula(d, terms):
+    response = "Surv(time, event)" if d.start is None else "Surv(start, time, event)"
+    return f"{response} ~ {terms}" + ("" if d.stratum is None else " + strata(stratum)")
+
+
+def measure(call, seconds, most=200):
+    """The median time of as many runs as fit in `seconds`, and the last result."""
+    times = []
+    while not times or (sum(times) < seconds and len(times) < most):
+        result = None
+        started = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times), result
+
+
+def serve(adapter, version):
+    """The main program of a Python peer. A task returns the call to time, and a reader of its result."""
+    d = read(Path(sys.argv[1]))
+    call, read_result = adapter[d.task](d)
+    print("ready", flush=True)
+    seconds, result = measure(call, d.seconds)
+    answer = {
+        key: np.asarray(value).tolist()
+        for key, value in (read_result(result) if read_result else {}).items()
+    }
+    (d.folder / "answer.json").write_text(
+        json.dumps({"seconds": seconds, "version": version, **answer})
+    )

@@ -1,0 +1,108 @@
+# R's survival and glmnet: Rscript r.R <folder>. See ../exchange.py for the files.
+suppressMessages({
+  library(survival)
+  library(jsonlite)
+})
+folder <- commandArgs(trailingOnly = TRUE)[1]
+d <- read_json(file.path(folder, "request.json"))
+for (file in Sys.glob(file.path(folder, "*.bin"))) {
+  d[[sub(".bin", "", basename(file), fixed = TRUE)]] <- readBin(file, "double", file.size(file) / 8, endian = "little")
+}
+start <- d[["start"]]
+stratum <- d[["stratum"]]
+y <- if (is.null(start)) Surv(d$time, d$event) else Surv(start, d$time, d$event)
+if (is.null(d[["indptr"]])) {
+  x <- matrix(d[["x"]], d$n, dimnames = list(NULL, paste0("x", seq_len(d$p) - 1)))
+  frame <- data.frame(x, Filter(length, d[c("time", "event", "start", "stratum", "subject")]), arm = as.integer(x[, 1] > 0))
+  terms <- paste(colnames(x), collapse = " + ")
+} else {
+  x <- Matrix::sparseMatrix(i = d$indices, p = d$indptr, x = d$data, dims = c(d$n, d$p), index1 = FALSE)
+}
+if (file.exists(file.path(folder, "table.csv"))) {
+  frame <- read.csv(file.path(folder, "table.csv"), stringsAsFactors = TRUE)
+  terms <- paste(head(names(frame), -2), collapse = " + ")
+}
+model <- function(terms) {
+  response <- if (is.null(start)) "Surv(time, event) ~" else "Surv(start, time, event) ~"
+  as.formula(paste(response, terms, if (!is.null(stratum)) "+ strata(stratum)"), env = globalenv())
+}
+# The bare fitters, without the formula layer: the quickest that R gets.
+bare_fit <- function(x) {
+  fitter <- if (is.null(start)) coxph.fit else agreg.fit
+  fitter(x, y, stratum, NULL, NULL, coxph.control(), NULL, "efron", NULL, resid = FALSE)
+}
+penalised <- function(f, ...) {
+  ties <- if (packageVersion("glmnet") >= "5") list(cox.ties = "efron")
+  response <- if (is.null(stratum)) y else glmnet::stratifySurv(y, stratum)
+  do.call(f, c(list(quote(x), quote(response), family = "cox", ...), ties))
+}
+validate <- function(n_boot = 200) {
+  judge <- function(fit, rows) {
+    risk <- predict(fit, rows)
+    c(concordance(Surv(time, event) ~ risk, rows, reverse = TRUE)$concordance, coef(coxph(Surv(time, event) ~ risk, rows)))
+  }
+  replicate(n_boot, {
+    resample <<- frame[sample(nrow(frame), replace = TRUE), ]
+    chosen <- step(coxph(model(terms), resample), trace = 0)
+    judge(chosen, resample) - judge(chosen, frame)
+  })
+}
+every_subset <- function() {
+  min(vapply(seq_len(2^d$p - 1), function(mask) {
+    columns <- which(bitwAnd(mask, 2^(seq_len(d$p) - 1)) > 0)
+    2 * length(columns) - 2 * bare_fit(x[, columns, drop = FALSE])$loglik[2]
+  }, 0))
+}
+times <- quantile(d$time, seq(0.05, 0.9, length.out = 100)) + 0.5
+tasks <- alist(
+  formula = coef(coxph(model(terms), frame)),
+  coxph = bare_fit(x)$coefficients,
+  robust = sqrt(diag(vcov(coxph(model(terms), frame, cluster = subject)))),
+  step = AIC(step(coxph(model("1"), frame), as.formula(paste("~", terms)), trace = 0)),
+  path = penalised(glmnet::glmnet, alpha = d$alpha),
+  cv = penalised(glmnet::cv.glmnet),
+  concordance = with(concordancefit(y, d$risk, reverse = TRUE, timewt = if (d$uno) "n/G2" else "n"), c(concordance, sqrt(var))),
+  screen = vapply(seq_len(d$p), function(j) bare_fit(x[, j, drop = FALSE])$coefficients, 0),
+  many = lapply(split(frame, frame$subject), function(part) coxph(model(terms), part)),
+  validate = validate(),
+  best_subset = every_subset(),
+  kaplan_meier = survfit(model("arm"), frame),
+  survdiff = survdiff(model("arm"), frame)$chisq
+)
+after_fit <- alist(
+  summary = capture.output(summary(fit)),
+  martingale = residuals(fit),
+  score_residuals = residuals(fit, "score"),
+  dfbeta = residuals(fit, "dfbeta"),
+  schoenfeld = residuals(fit, "schoenfeld"),
+  predict = predict(fit, frame, se.fit = TRUE),
+  expected = predict(fit, frame, type = "expected", se.fit = TRUE),
+  basehaz = basehaz(fit),
+  curves = survfit(fit, frame[1:20, ]),
+  zph = cox.zph(fit)$table[, "chisq"],
+  anova = anova(fit),
+  drop1 = drop1(fit),
+  brier = brier(fit, times)$brier
+)
+is_penalised <- d$task %in% c("path", "cv")
+if (is_penalised) invisible(loadNamespace("glmnet"))
+if (d$task %in% names(after_fit)) fit <- eval(bquote(coxph(.(model(terms)), frame, x = TRUE)))
+call <- c(tasks, after_fit)[[d$task]]
+
+cat("ready\n")
+flush(stdout())
+seconds <- c()
+while (sum(seconds) < d$seconds && length(seconds) < 200) {
+  started <- Sys.time()
+  result <- suppressWarnings(eval(call, globalenv()))
+  seconds <- c(seconds, as.numeric(Sys.time() - started, units = "secs"))
+}
+answer <- list(seconds = median(seconds), version = as.character(packageVersion(if (is_penalised) "glmnet" else "survival")))
+if (d$task == "path") {
+  # The first solution of a ridge path is for an infinite lambda, whatever its label.
+  kept <- if (d$alpha == 0) -1 else seq_along(result$lambda)
+  answer <- c(answer, list(lambdas = I(result$lambda[kept]), coefs = unname(as.matrix(result$beta[, kept])), efron = packageVersion("glmnet") >= "5"))
+} else if (is.numeric(result) && is.null(dim(result))) {
+  answer$value <- unname(result)
+}
+write_json(answer, file.path(folder, "answer.json"), auto_unbox = TRUE, digits = I(15))

@@ -1,0 +1,150 @@
+"""Time riskset beside its peers, on the same data in one run: python benches/run.py --help"""
+
+import argparse
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# These slow the peers' BLAS, and must be gone before NumPy loads.
+for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(_name, None)
+
+import numpy as np  # noqa: E402
+
+import exchange  # noqa: E402
+import kkt  # noqa: E402
+import ours  # noqa: E402
+import report  # noqa: E402
+from workloads import WORKLOADS  # noqa: E402
+
+HERE = Path(__file__).parent
+PEERS = Path(os.environ.get("RISKSET_PEERS", HERE / ".peers"))
+#: An environment, an adapter, and each set of arguments to try.
+COMMANDS = {
+    "r-survival": ("r5/bin/Rscript", "r.R", [[]]),
+    "glmnet-5": ("r5/bin/Rscript", "r.R", [[]]),
+    "glmnet-4": ("r4/bin/Rscript", "r.R", [[]]),
+    "pypi-survival": ("py/bin/python", "pypi_survival.py", [[]]),
+    "lifelines": ("py/bin/python", "pypi_lifelines.py", [[]]),
+    "scikit-survival": ("py/bin/python", "pypi_sksurv.py", [[]]),
+    "adelie": ("adelie/bin/python", "pypi_adelie.py", [["1"], [str(os.cpu_count())]]),
+}
+LONGEST_PEER = 90
+
+
+def ask_peer(name, arguments, folder, limit):
+    """The peer's answer, or a note if it failed or took longer than `limit` seconds."""
+    program, adapter, _ = COMMANDS[name]
+    command = [PEERS / program, HERE / "peers" / adapter, folder, *arguments]
+    environment = {**os.environ, "PYTHONPATH": str(HERE)}
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment
+        ) as child,
+    ):
+        child.stdout.readline()
+        try:
+            child.wait(limit)
+        except subprocess.TimeoutExpired:
+            child.kill()
+            return {"peer": name, "cut_off": limit}
+        if child.returncode:
+            log.seek(0)
+            return {"peer": name, "failed": log.read()[-300:]}
+    return {"peer": name, **json.loads((folder / "answer.json").read_text())}
+
+
+def accuracy(d, answer, own):
+    """A path's KKT violation over lambda, or else the largest difference from our numbers."""
+    if "coefs" in answer:
+        return kkt.worst_violation(d, answer["lambdas"], answer["coefs"], answer.get("efron", True))
+    if "value" in answer and "value" in own:
+        return float(np.abs(np.asarray(answer["value"]) - own["value"]).max())
+    return None
+
+
+def run(workload, seed, seconds):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        request = {
+            "task": workload.task,
+            "seconds": seconds,
+            "alpha": 1,
+            "uno": False,
+            **workload.options,
+        }
+        exchange.write(folder, workload.data(seed), request)
+        d = exchange.read(folder)
+        calls = ours.calls(d)
+        main = next(iter(calls.values()))
+        own = ours.comparable(d.task, main())
+        row = {
+            "name": workload.name,
+            "target": workload.target,
+            "megabytes": ours.peak_megabytes(main),
+        }
+        row["one_thread"] = exchange.measure(lambda: ours.on_one_thread(main), seconds)[0]
+        row["interfaces"] = {
+            name: exchange.measure(call, seconds)[0] for name, call in calls.items()
+        }
+        row["peers"], best = [], LONGEST_PEER
+        if "lambdas" in own:
+            own["lambdas"].tofile(folder / "lambdas.bin")
+            row["kkt"] = accuracy(d, own, own)
+        for name in workload.peers:
+            for arguments in COMMANDS[name][2]:
+                answer = ask_peer(
+                    name, arguments, folder, min(LONGEST_PEER, 1.3 * best + seconds + 2)
+                )
+                best = min(best, answer.get("seconds", best))
+                summary = {
+                    key: answer[key]
+                    for key in ("peer", "seconds", "version", "cut_off", "failed")
+                    if key in answer
+                }
+                row["peers"].append({**summary, "accuracy": accuracy(d, answer, own)})
+    return row
+
+
+def faults(row):
+    """Speed counts only if the answer is right."""
+    if row.get("kkt", 0) > 1e-4:
+        yield f"{row['name']}: our KKT violation is {row['kkt']:.2g} x lambda"
+    for peer in row["peers"]:
+        if peer["peer"] == "r-survival" and not (peer["accuracy"] or 0) <= 1e-6:
+            yield f"{row['name']}: we differ from R by {peer['accuracy']:.2g}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0, help="draws the synthetic data")
+    parser.add_argument(
+        "--quick", action="store_true", help="a few workloads, in about two minutes"
+    )
+    parser.add_argument("--only", default="", help="a pattern that names of workloads must match")
+    parser.add_argument(
+        "--seconds", type=float, default=1.0, help="time to spend repeating each call"
+    )
+    parser.add_argument("--json", type=Path, help="keep every measurement here, for report.py")
+    options = parser.parse_args()
+    machine = f"{platform.machine()}, {os.cpu_count()} cores"
+    results = {"seed": options.seed, "machine": machine, "rows": []}
+    print(report.HEADER, flush=True)
+    for workload in WORKLOADS:
+        if (workload.quick or not options.quick) and re.search(options.only, workload.name):
+            results["rows"].append(run(workload, options.seed, options.seconds))
+            print(report.line(results["rows"][-1]), flush=True)
+            if options.json:
+                options.json.write_text(json.dumps(results, indent=1))
+    print(report.notes(results))
+    sys.exit("\n".join(fault for row in results["rows"] for fault in faults(row)) or None)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""The Rust engine. Rows are in the caller's order, and columns are known by position."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypedDict, final
+
+from ._penalized.settings import PathSettings
+from ._types import Array, Bools, Floats, Ints
+
+__version__: str
+
+#: Start times, stop times, events, stratum codes and weights.
+_Outcome: TypeAlias = tuple[Floats | None, Floats, Bools, Ints | None, Floats | None]
+#: Columns and their coefficients.
+_Model: TypeAlias = tuple[Sequence[int], Sequence[float] | Floats]
+_Progress: TypeAlias = Callable[[int, int], None] | None
+
+class NewtonResult(TypedDict):
+    coef: Floats
+    covariance: Floats
+    loglik: float
+    null_loglik: float
+    score_test: float
+    iterations: int
+    converged: bool
+    aliased: list[bool]
+    diverging: list[bool]
+
+class PathResult(TypedDict):
+    lambdas: Floats
+    dev_ratio: Floats
+    kkt: Floats
+    coefs: list[tuple[Ints, Floats]]
+    diverging: list[int]
+    stop_reason: str
+
+class _LifeTable(TypedDict):
+    ends: Ints
+    time: Floats
+    at_risk: Floats
+    events: Floats
+    censored: Floats
+    survival: Floats
+    greenwood: Floats
+
+class _Baseline(TypedDict):
+    level: float
+    ends: Ints
+    time: Floats
+    log_hazard: Floats
+    variance: Floats
+
+def swap_settings(threads: int | None, progress: _Progress) -> tuple[int | None, _Progress]: ...
+def incomplete_rows(blocks: Sequence[Array], n_rows: int) -> Bools: ...
+def multiply(blocks: Sequence[Array], n_rows: int, coef: Floats) -> Floats: ...
+
+@final
+class Data:
+    def __new__(
+        cls,
+        outcome: _Outcome,
+        offset: Floats | None,
+        efron: bool,
+        columns: tuple[Any, ...],
+        rows: Ints | None,
+    ) -> Data: ...
+    def resampled(self, copies: Ints) -> Data: ...
+    def values(self, columns: Sequence[int]) -> Floats: ...
+    def sparse_values(self, columns: Sequence[int]) -> tuple[Floats, Ints, Ints, int]: ...
+    def strata_means(self, columns: Sequence[int]) -> Floats: ...
+    def summaries(
+        self, columns: Sequence[int], weighted: bool
+    ) -> tuple[list[float], list[bool]]: ...
+    def life_table(self) -> _LifeTable: ...
+    def predict(self, model: _Model) -> Floats: ...
+    def fit(self, start: _Model, max_iter: int, tol: float) -> NewtonResult: ...
+    def candidates(
+        self, near: _Model, candidates: Sequence[Sequence[int]]
+    ) -> list[tuple[float, int, list[float]]]: ...
+    def best_subsets(
+        self,
+        fixed: Sequence[int],
+        terms: Sequence[tuple[Sequence[int], int]],
+        k: float,
+        per_size: int | None,
+    ) -> list[tuple[int, float, int]]: ...
+    def screen(
+        self, blocks: Sequence[Array], n_rows: int, rows: Ints, clusters: Ints | None
+    ) -> dict[str, Array]: ...
+    def calibration_slope(self, model: _Model) -> float: ...
+    def expected_events(self, model: _Model) -> Floats: ...
+    def score_residuals(self, model: _Model, clusters: Ints | None) -> Floats: ...
+    def schoenfeld_residuals(self, model: _Model) -> dict[str, Array]: ...
+    def baseline(self, model: _Model) -> _Baseline: ...
+    def baseline_means(self, model: _Model) -> Floats: ...
+    def time_interaction(self, model: _Model, g: Floats) -> dict[str, Floats]: ...
+    def concordance(
+        self, model: _Model, uno: bool, tau: float | None, clusters: Ints | None
+    ) -> dict[str, float]: ...
+    def path(self, request: PathSettings) -> PathResult: ...
+    def cross_validate(
+        self, request: PathSettings, splits: Sequence[Ints], by_concordance: bool
+    ) -> list[list[tuple[float, list[float]]]]: ...
+
+@final
+class FollowUp:
+    def __new__(cls, outcome: _Outcome) -> FollowUp: ...
+    def life_table(self) -> _LifeTable: ...
+    def jackknife_variance(self, clusters: Ints) -> Floats: ...
+    def log_rank(self, arm: Ints, n_arms: int, rho: float) -> dict[str, Floats]: ...
+    def auc(self, risk: Floats, times: Floats, inclusive: bool) -> list[float]: ...
+    def auc_errors(
+        self, risks: Sequence[Floats], times: Floats, inclusive: bool, clusters: Ints | None
+    ) -> list[float]: ...
+    def roc_curve(self, risk: Floats, time: float, inclusive: bool) -> dict[str, Floats]: ...
+    def brier(
+        self, predictor: Floats, strata: Ints, times: Floats, log_hazards: Floats
+    ) -> list[list[float]]: ...
+    def concordance(
+        self, risk: Floats, uno: bool, tau: float | None, clusters: Ints | None
+    ) -> dict[str, float]: ...
