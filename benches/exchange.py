@@ -75,7 +75,7 @@ def measure(call, seconds, most=200):
 
 
 def serve(adapter, version):
-    """The main program of a Python peer. A task returns the call to time, and a reader of its result."""
+    """A Python peer's main program. A task gives the call to time, and a reader of its result."""
     d = read(Path(sys.argv[1]))
     call, read_result = adapter[d.task](d)
     print("ready", flush=True)

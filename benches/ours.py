@@ -52,8 +52,23 @@ def _after_fit(d, call):
     return {"pandas": lambda: call(copy.copy(fit), frame)}
 
 
+def _with_fit(call):
+    """For what a peer works out during its fit, or caches on it: the fit is timed on both sides."""
+    return lambda d: _on_frames(d, lambda frame, terms: call(rs.coxph(formula(d, terms), frame)))
+
+
 def _times(d):
     return np.quantile(d.time, np.linspace(0.05, 0.9, 100)) + 0.5
+
+
+def _time_roc(d):
+    times = _times(d)
+    return {"arrays": lambda: rs.time_roc(response(d), d.risk, times=times).auc}
+
+
+def _brier(d):
+    times = _times(d)
+    return _after_fit(d, lambda fit, frame: rs.brier(fit, times=times))
 
 
 def _step(d):
@@ -73,14 +88,11 @@ def _screen(d):
 
 
 AFTER_FIT = {
-    "summary": lambda fit, frame: repr(fit.summary()),
-    "martingale": lambda fit, frame: fit.residuals(),
     "score_residuals": lambda fit, frame: fit.residuals("score"),
     "dfbeta": lambda fit, frame: fit.residuals("dfbeta"),
     "schoenfeld": lambda fit, frame: fit.residuals("schoenfeld"),
     "predict": lambda fit, frame: fit.predict(frame, se=True),
     "expected": lambda fit, frame: fit.predict(frame, type="expected", se=True),
-    "basehaz": lambda fit, frame: fit.basehaz(),
     "curves": lambda fit, frame: fit.survfit(frame[:20]).tidy(),
     "zph": lambda fit, frame: rs.cox_zph(fit),
     "anova": lambda fit, frame: rs.anova(fit),
@@ -94,18 +106,17 @@ TASKS = {
     "robust": lambda d: {"arrays": lambda: rs.coxph(d.x, response(d), cluster=d.subject).se},
     "path": lambda d: _interfaces(d, rs.coxnet, None, alpha=d.alpha),
     "cv": lambda d: _interfaces(d, rs.cv_coxnet, CoxNetCV),
+    "summary": _with_fit(lambda fit: repr(fit.summary())),
+    "martingale": _with_fit(lambda fit: fit.residuals()),
+    "basehaz": _with_fit(lambda fit: fit.basehaz()),
     "step": _step,
     "many": _many,
     "screen": _screen,
     "concordance": lambda d: {
         "arrays": lambda: rs.concordance(response(d), d.risk, method="uno" if d.uno else "harrell")
     },
-    "time_roc": lambda d: {
-        "arrays": lambda times=_times(d): rs.time_roc(response(d), d.risk, times=times).auc
-    },  # noqa: B008
-    "brier": lambda d: _after_fit(
-        d, lambda fit, frame, times=_times(d): rs.brier(fit, times=times)
-    ),  # noqa: B008
+    "time_roc": _time_roc,
+    "brier": _brier,
     "kaplan_meier": lambda d: _on_frames(
         d, lambda frame, terms: rs.survfit(formula(d, "arm"), frame).tidy()
     ),

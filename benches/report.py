@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 HEADER = (
-    "| Workload | Ours | One thread | Fastest peer | Ratio | Target | Other interfaces | MB | Our KKT | Peer's accuracy |\n"
+    "| Workload | Ours | One thread | Fastest peer | Ratio | Target | Other interfaces | MB | "
+    "Our KKT | Peer's accuracy |\n"
     "| --- | --: | --: | --- | --: | --: | --- | --: | --: | --: |"
 )
 CHARTED = 19

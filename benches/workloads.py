@@ -10,6 +10,7 @@ FITTERS = ("pypi-survival", "r-survival")
 PATHS = ("adelie", "scikit-survival", "glmnet-4", "glmnet-5")
 GLMNETS = ("glmnet-4", "glmnet-5")
 R = ("r-survival",)
+WITH_FIT = ("summary", "martingale", "basehaz")
 
 
 @dataclass
@@ -46,7 +47,7 @@ def _features(size, data, quick):
     only_r = ("summary", "dfbeta", "expected", "curves", "anova", "drop1")
     return [
         Workload(
-            f"{task.replace('_', ' ')}, {size}",
+            f"{'fit and ' * (task in WITH_FIT)}{task.replace('_', ' ')}, {size}",
             task,
             data,
             FITTERS if task in both else R,

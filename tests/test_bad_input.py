@@ -1,4 +1,4 @@
-"""Whatever comes in, the outcome is an answer or one of our errors: never a panic or a silent NaN."""
+"""Any input gives an answer or one of our errors: never a panic or a silent NaN."""
 
 import contextlib
 import json
@@ -8,20 +8,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 import riskset as rs
 from datasets import load
 from helpers import naive_likelihood, quiet
-from riskset._models.saving import SavedModel
+from riskset._formula.calls import FUNCTIONS
+from riskset._models.saving import SavedModel, _canonical, _checksum
 
 OURS = (rs.DataError, rs.FormulaError)
 FRAME = load("random/1")
 FORMULA = "Surv(stop, event) ~ x0 + a"
 Y = rs.Surv(FRAME.stop, FRAME.event)
 seeded = settings(
-    derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    derandomize=True,
+    phases=[Phase.generate],
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 
 
@@ -119,8 +124,10 @@ def test_tiny_data_through_every_function(frame, is_interval, terms, is_weighted
         expected = naive_likelihood(
             fit.predict(reference="zero").dropna().to_numpy(), fit.y, "efron", weights, strata
         )[0]
+        # Each term carries the rounding error of the predictor, which a diverging fit makes huge.
+        slack = 1e-7 + 1e-15 * fit.predict(reference="zero").abs().max()
         assert fit.loglik == pytest.approx(
-            expected, rel=1e-7, abs=1e-7 * (rows.w.max() if is_weighted else 1)
+            expected, rel=1e-7, abs=slack * (rows.w.max() if is_weighted else 1)
         )
         assert fit.residuals().notna().sum() == fit.n
         assert fit.survfit(rows).at([0, 2]).stack().between(0, 1).sum() == 2 * fit.n
@@ -148,7 +155,10 @@ def test_tiny_data_through_every_function(frame, is_interval, terms, is_weighted
 def _calls():
     fit, path = rs.coxph(FORMULA, FRAME), rs.coxnet(FORMULA, FRAME)
     per_row, data = "ties weights strata offset subset n_jobs", {"formula": FORMULA, "data": FRAME}
-    penalty = "alpha lambdas n_lambda lambda_min_ratio standardize penalty_factor lower_limits upper_limits max_nonzero tol"
+    penalty = (
+        "alpha lambdas n_lambda lambda_min_ratio standardize penalty_factor lower_limits "
+        "upper_limits max_nonzero tol"
+    )
     return [
         (rs.coxph, data, f"formula data {per_row} cluster robust init max_iter tol"),
         (rs.coxph, {"formula": FRAME[["x0"]], "data": Y}, "formula data"),
@@ -212,7 +222,7 @@ def test_odd_values_in_every_argument(function, arguments, name):
             attempt(lambda value=value: function(**{**arguments, name: value}))
             for value in ODD_VALUES
         ]
-    assert name == "progress" or any(outcome is None for outcome in outcomes)
+    assert any(outcome is None for outcome in outcomes)
 
 
 TOKENS = [
@@ -233,7 +243,6 @@ TOKENS = [
     ".",
 ]
 OPERATORS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "==", "<", "&", "|"]
-FUNCTIONS = "I log c cut poly ns bs scale factor ordered relevel interaction strata offset cluster ifelse pmin mean quantile round seq is.na as.numeric as.character".split()  # noqa: SIM905
 KEYWORDS = [
     "",
     "",
@@ -255,7 +264,7 @@ expressions = st.recursive(
         st.builds("{}({})".format, st.sampled_from(["", "-", "!"]), inner),
         st.builds(
             "{}({})".format,
-            st.sampled_from(FUNCTIONS),
+            st.sampled_from(sorted(FUNCTIONS)),
             st.lists(st.builds("{}{}".format, st.sampled_from(KEYWORDS), inner), max_size=3).map(
                 ", ".join
             ),
@@ -289,8 +298,6 @@ def _places(value, trail=()):
 @pytest.mark.parametrize("junk", [None, "x(", -1, 1e300, [], [[]], {}, ["a", "a"]])
 def test_a_forged_file_is_refused_or_works(junk, tmp_path):
     """Each part of a file in turn is replaced, and its checksum made right again."""
-    from riskset._models.saving import _canonical, _checksum
-
     text = (Path(__file__).parent / "data" / "model_format_1.json").read_text()
     refused = 0
     for *trail, last in list(_places(json.loads(text)["model"]))[1:]:

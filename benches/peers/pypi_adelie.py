@@ -1,4 +1,4 @@
-"""adelie. It gets our grid, and columns that are standardised already. The second argument is its threads."""
+"""adelie, given our grid and standardised columns. The second argument is its threads."""
 
 import sys
 import warnings

@@ -58,11 +58,15 @@ TASKS = {
     "survdiff": _on_frame(lambda d, frame, terms: survival.survdiff(formula(d, "arm"), frame)),
     "screen": _screen,
     "concordance": _concordance,
-    "martingale": _after_fit(lambda fit, frame: survival.residuals(fit)),
-    "score_residuals": _after_fit(lambda fit, frame: survival.residuals(fit, type="score")),
-    "schoenfeld": _after_fit(lambda fit, frame: survival.residuals(fit, type="schoenfeld")),
+    "martingale": _on_frame(
+        lambda d, frame, terms: survival.r.residuals(survival.coxph(formula(d, terms), frame))
+    ),
+    "score_residuals": _after_fit(lambda fit, frame: survival.r.residuals(fit, type="score")),
+    "schoenfeld": _after_fit(lambda fit, frame: survival.r.residuals(fit, type="schoenfeld")),
     "predict": _after_fit(lambda fit, frame: survival.predict(fit, frame, se_fit=True)),
-    "basehaz": _after_fit(lambda fit, frame: survival.basehaz(fit)),
+    "basehaz": _on_frame(
+        lambda d, frame, terms: survival.basehaz(survival.coxph(formula(d, terms), frame))
+    ),
     "zph": _after_fit(lambda fit, frame: survival.cox_zph(fit)),
 }
 serve(TASKS, version("survival"))

@@ -66,23 +66,23 @@ tasks <- alist(
   many = lapply(split(frame, frame$subject), function(part) coxph(model(terms), part)),
   validate = validate(),
   best_subset = every_subset(),
+  summary = capture.output(summary(coxph(model(terms), frame))),
+  martingale = residuals(coxph(model(terms), frame)),
+  basehaz = basehaz(coxph(model(terms), frame, model = TRUE)),
   kaplan_meier = survfit(model("arm"), frame),
   survdiff = survdiff(model("arm"), frame)$chisq
 )
 after_fit <- alist(
-  summary = capture.output(summary(fit)),
-  martingale = residuals(fit),
   score_residuals = residuals(fit, "score"),
   dfbeta = residuals(fit, "dfbeta"),
   schoenfeld = residuals(fit, "schoenfeld"),
   predict = predict(fit, frame, se.fit = TRUE),
   expected = predict(fit, frame, type = "expected", se.fit = TRUE),
-  basehaz = basehaz(fit),
   curves = survfit(fit, frame[1:20, ]),
   zph = cox.zph(fit)$table[, "chisq"],
   anova = anova(fit),
   drop1 = drop1(fit),
-  brier = brier(fit, times)$brier
+  brier = brier(fit, times, frame)$brier
 )
 is_penalised <- d$task %in% c("path", "cv")
 if (is_penalised) invisible(loadNamespace("glmnet"))

@@ -47,6 +47,7 @@ class _Baseline(TypedDict):
     ends: Ints
     time: Floats
     log_hazard: Floats
+    log_step: Floats
     variance: Floats
 
 def swap_settings(threads: int | None, progress: _Progress) -> tuple[int | None, _Progress]: ...

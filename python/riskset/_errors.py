@@ -13,6 +13,8 @@ from contextvars import ContextVar
 from itertools import islice
 from types import FrameType
 
+import numpy as np
+
 
 class FormulaError(ValueError):
     """A formula is malformed, or names something that does not exist."""
@@ -108,13 +110,18 @@ def check_number(
     strict: bool = False,
 ) -> float:
     """Return a finite number between the bounds, which are excluded if `strict`."""
-    if isinstance(value, numbers.Real) and math.isfinite(value):
+    if isinstance(value, numbers.Real) and value < 1e308 and not value < -1e308:
         number = float(value)
         if (low < number < high) if strict else (low <= number <= high):
             return number
     above = f" {'above' if strict else 'of at least'} {low:g}" if low > -math.inf else ""
     below = f" and {'below' if strict else 'at most'} {high:g}" if high < math.inf else ""
     raise DataError(f"{name} must be a finite number{above}{below}, not {shorten(repr(value))}.")
+
+
+def check_flag(name: str, value: object, *, optional: bool = False) -> None:
+    if not (isinstance(value, bool | np.bool_) or (optional and value is None)):
+        raise DataError(f"{name} must be True or False, not {shorten(repr(value))}.")
 
 
 def check_count(name: str, value: object, low: int = 1, high: int = 1_000_000) -> int:

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from . import _core
-from ._errors import check_count
+from ._errors import check_count, check_flag
 
 _QUIET_SECONDS = 1.0
 _STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
@@ -21,6 +21,7 @@ class ProgressBar:
     """Appears once a call has run for a second, or at once if it was asked for."""
 
     def __init__(self, title: str, wanted: bool | None) -> None:
+        check_flag("progress", wanted, optional=True)
         self._title = title
         self._wanted = _is_watched() if wanted is None else wanted
         self._due = time.monotonic() + (0 if wanted else _QUIET_SECONDS)
@@ -73,7 +74,11 @@ def _is_watched() -> bool:
 
 def thread_count(n_jobs: int | None) -> int | None:
     """None for every core, which scikit-learn's users spell -1."""
-    return None if n_jobs is None or n_jobs == -1 else check_count("n_jobs", n_jobs)
+    return (
+        None
+        if n_jobs is None or (isinstance(n_jobs, int) and n_jobs == -1)
+        else check_count("n_jobs", n_jobs)
+    )
 
 
 @contextmanager

@@ -49,7 +49,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         )
         if len(model.dropped):
             raise DataError(
-                f"Row {model.dropped[0]} has a missing value. Put an imputer before {type(self).__name__}."
+                f"Row {model.dropped[0]} has a missing value. Put an imputer before "
+                f"{type(self).__name__}."
             )
         self.model_, self.coef_ = model, model._beta.copy()
         return self
@@ -85,7 +86,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class CoxPH(_Estimator):
-    """`riskset.coxph`, with its arguments. The `CoxFit` is ``model_``; an aliased ``coef_`` is 0."""
+    """`riskset.coxph`. The `CoxFit` is ``model_``, and an aliased ``coef_`` is 0."""
 
     def __init__(
         self,
@@ -165,7 +166,12 @@ class CoxNetCV(_Estimator):
         ties: str = "efron",
         n_jobs: int | None = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.alpha, self.rule, self.n_folds, self.measure = alpha, rule, n_folds, measure
+        self.repeats, self.seed, self.lambdas, self.n_lambda = repeats, seed, lambdas, n_lambda
+        self.lambda_min_ratio, self.standardize = lambda_min_ratio, standardize
+        self.penalty_factor, self.max_nonzero, self.tol = penalty_factor, max_nonzero, tol
+        self.lower_limits, self.upper_limits = lower_limits, upper_limits
+        self.ties, self.n_jobs = ties, n_jobs
 
     def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
         options = self.get_params()

@@ -129,8 +129,8 @@ def test_a_dot_leaves_out_the_columns_with_other_roles():
 def test_update_works_on_terms():
     model = fit("a * x + offset(z) + strata(g)")
     assert (
-        model.update(". ~ . - a:x - offset(z) + I(w > 1)").formula
-        == "Surv(time, event) ~ a + x + strata(g) + I(w > 1)"
+        model.update(". ~ . - a:x - offset(z) + I(w > 2)").formula
+        == "Surv(time, event) ~ a + x + strata(g) + I(w > 2)"
     )
     assert model.update("Surv(stop, flag) ~ .").n_events == FRAME.flag.sum()
     assert fit("(age > 60) + x").update("~ .^2").terms == ["age > 60", "x", "age > 60:x"]

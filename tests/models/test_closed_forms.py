@@ -82,6 +82,11 @@ def test_likelihood_and_information_match_the_naive_twin(seed, spread):
 
     assert_close(fit.loglik, naive(beta)[0], 1e-10)
     assert_close(fit.residuals() * frame.share, naive(beta)[1], 1e-8)
+    if ties == "breslow":
+        formula = "Surv(start, stop, event) ~ x0 + x1 + strata(g) + offset(o)"
+        new = frame.assign(o=offset, start=-1 if y.start is None else y.start)
+        model = rs.coxph(formula, new, ties=ties, weights="share", init=beta, max_iter=0)
+        assert_close(model.predict(new, type="expected"), frame.event - fit.residuals(), 1e-7)
     information = [
         (naive(beta - step)[1] - naive(beta + step)[1]) @ x / 2e-5 for step in 1e-5 * np.eye(2)
     ]

@@ -8,7 +8,10 @@ import riskset as rs
 from datasets import load
 from helpers import assert_close, quiet
 
-FORMULA = "Surv(stop, event) ~ ns(x0, 3) + poly(x1, 2) + a * scale(x2) + cut(x3, 2) + strata(g) + offset(off)"
+FORMULA = (
+    "Surv(stop, event) ~ ns(x0, 3) + poly(x1, 2) + a * scale(x2) + cut(x3, 2) + strata(g) + "
+    "offset(off)"
+)
 FORMAT_1 = Path(__file__).parents[1] / "data" / "model_format_1.json"
 
 

@@ -76,7 +76,8 @@ def _check_predictions(fit, new, answer):
     assert_digest(linear["fit"], answer["lp"])
     assert_digest(linear["se"], answer["lp_se"])
     assert_digest(fit.predict(new, type="terms", se=True).dropna(), answer["terms"])
-    # R is wrong for new rows with an offset or an alias, and in the error for start-stop rows. Those are
+    # R is wrong for new rows with an offset or an alias, and in the error for start-stop rows.
+    # Those are
     # checked in test_closed_forms.py.
     if new is None or not ("offset" in fit.formula or fit.aliased):
         expected = fit.predict(new, type="expected", se=True).dropna()

@@ -161,7 +161,7 @@ def coxph_many(
     """
     named, options = _named(formulas), FitOptions(robust, max_iter, tol)
     table = frame_table(data).snapshot()
-    by_names = [] if by is None else [by] if isinstance(by, str) else list(by)
+    by_names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
     per_row = {
         "weights": weights,
         "strata": strata,
@@ -188,7 +188,10 @@ def coxph_many(
                 )
             jobs[(name, *group) if has_model else group] = job
 
-    requests, parts = list(jobs.values()), split(len(jobs), CHUNKS if executor else 8 * CHUNKS)
+    requests, parts = (
+        list(jobs.values()),
+        split(len(jobs), CHUNKS if executor is not None else 8 * CHUNKS),
+    )
     chunks = ((requests[part.start : part.stop], options) for part in parts)
     bar, in_threads = (
         ProgressBar("coxph_many", progress),
@@ -261,7 +264,8 @@ def _warn_once(fits: CoxFits) -> CoxFits:
             key, first = next(iter(found.items()))
             first = first[0] if isinstance(first, list) else first
             notes.append(
-                f"{len(found):,} of {len(fits._key_values):,} fits {verb}; see .{where}. For {shorten(repr(key))}: {first}"
+                f"{len(found):,} of {len(fits._key_values):,} fits {verb}; see .{where}. For "
+                f"{shorten(repr(key))}: {first}"
             )
     if notes:
         warn("\n".join(notes), RisksetWarning)

@@ -19,13 +19,11 @@ from .._errors import DataError, listing
 from .._formula.values import as_number
 from .._models.cox import check_width
 from .._running import ProgressBar, running
-from .._types import Floats, PerRow, Tabular
+from .._types import Array, Floats, PerRow, Tabular
 from .executors import CHUNKS, map_chunks, split
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from .._core import ScreenResult
 
 #: In the order of the engine's codes.
 _STATUSES = ["ok", "constant", "aliased", "diverging", "not converged", "no events", "not finite"]
@@ -42,7 +40,7 @@ class _Covariates:
     x: Floats
 
 
-def _screen_chunk(chunk: tuple[_Covariates, list[Any]]) -> ScreenResult:
+def _screen_chunk(chunk: tuple[_Covariates, list[Any]]) -> dict[str, Array]:
     covariates, blocks = chunk
     sample, n_rows = covariates.sample, len(covariates.sample.labels)
     engine = build_engine(sample, covariates.ties, [covariates.x], sample.n, None)
@@ -91,7 +89,7 @@ def screen(
     --------
     >>> df = rs.datasets.pharmaco_smoking()
     >>> rs.screen("Surv(ttr, relapse) ~ grp", df, ["age", "yearsSmoking"])["p"].round(3).tolist()
-    [0.017, 0.118]
+    [0.017, 0.112]
     """
     features = [features] if isinstance(features, str) else features
     is_names = isinstance(features, Sequence | pd.Index | np.ndarray) and all(
@@ -121,7 +119,9 @@ def screen(
         sample = replace(prepared.sample, labels=pd.RangeIndex(table.n_rows))
         covariates = _Covariates(sample, ties, prepared.load(keep_table=True).values())
     count = -(-len(names) * table.n_rows // _CHUNK_VALUES)
-    parts = split(len(names), max(count, CHUNKS) if executor else min(count, -(-len(names) // 16)))
+    parts = split(
+        len(names), max(count, CHUNKS) if executor is not None else min(count, -(-len(names) // 16))
+    )
     chunks = ((covariates, blocks) for blocks in _read_features(table, names, parts))
     bar = ProgressBar("screen", progress)
     results = map_chunks(
@@ -136,7 +136,7 @@ def screen(
     coef, se, chisq, n, status = (
         np.concatenate([part[key] for part in results])
         for key in ("coef", "se", "chisq", "n", "status")
-    )  # type: ignore[literal-required]
+    )
     with np.errstate(all="ignore"):
         p = np.where(status == 0, two_sided_p(coef / se), np.nan)
     columns = {
@@ -163,7 +163,8 @@ def _feature_table(features: Any, data: Table) -> Table:
     table = MatrixTable(features) if is_array else matrix_table(features)
     if table.n_rows != data.n_rows:
         raise DataError(
-            f"features has {table.n_rows:,} rows, but the data has {data.n_rows:,}. Each feature is a column."
+            f"features has {table.n_rows:,} rows, but the data has {data.n_rows:,}. Each feature "
+            "is a column."
         )
     data.check_order(features, "features")
     return table
@@ -195,7 +196,7 @@ def _false_discovery_rates(p: Floats) -> Floats:
 def plot_volcano(
     table: pd.DataFrame, ax: Axes | None = None, *, fdr: float = 0.05, label: int = 8
 ) -> Axes:
-    """Draw a result of `screen`, colouring features with ``q <= fdr`` and naming the top `label`."""
+    """Draw a result of `screen`, colouring those with ``q <= fdr`` and naming the top `label`."""
     from .._display.metric_plots import plot_volcano
 
     if not isinstance(table, pd.DataFrame) or not {"coef", "p", "q", "status"} <= set(

@@ -13,8 +13,8 @@ import pandas as pd
 from .._errors import DataError
 from .._formula.numerals import read_numeral
 from .._formula.syntax import format_number
-from .._formula.values import Dates, Factor, Logical, Value
-from .._types import Array
+from .._formula.values import Dates, Factor, Logical, Value, as_number
+from .._types import Array, Floats
 
 _DAY = np.timedelta64(86_400, "s")
 _ENGINE_TYPES = {np.dtype(kind) for kind in (np.float64, np.float32, np.int64, np.int8, np.uint8)}
@@ -46,6 +46,15 @@ def read_column(values: Any, label: str) -> Value:
     if array.ndim != 1:
         raise DataError(f"{label} must have one value for each row, not the shape {array.shape}.")
     return _read_numpy(array, label)
+
+
+def read_numbers(values: Any, label: str) -> Floats:
+    """One number or several, none of them missing, as a fresh array."""
+    is_several = np.iterable(values) and not isinstance(values, str)
+    found = as_number(read_column(values if is_several else [values], label), label)
+    if len(found) == 0 or np.isnan(found).any():
+        raise DataError(f"{label} must have at least one number, and none missing.")
+    return found.copy()
 
 
 def _read_numpy(array: Array, label: str) -> Value:

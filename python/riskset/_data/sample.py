@@ -43,7 +43,8 @@ class Keywords:
     @classmethod
     def read(cls, table: Table, ties: str = "efron", **given: PerRow) -> Keywords:
         check_choice("ties", ties, ("efron", "breslow"))
-        expressions, arrays = {}, {}
+        expressions: dict[str, Node] = {}
+        arrays = {}
         for role, value in given.items():
             if role == "strata" and _are_names(value, table):
                 expressions[role] = Call("strata", [(None, Name(name)) for name in value])
@@ -52,7 +53,7 @@ class Keywords:
                 expressions[role] = Call("strata", [(None, node)]) if role == "strata" else node
             elif value is not None:
                 arrays[role] = read_array(value, table, role)
-        return cls(ties, dict(expressions), arrays)
+        return cls(ties, expressions, arrays)
 
     def take(self, rows: Ints, n_rows: int) -> Keywords:
         """The keywords for some rows of the table."""
@@ -182,7 +183,7 @@ class Sample:
         missing: Bools,
         roles: tuple[Factor | None, Floats | None, Value | None],
     ) -> Sample:
-        """Keep the subset's complete rows of positive weight. `roles` is strata, offset, cluster."""
+        """Keep the subset's complete rows of some weight. `roles`: strata, offset, cluster."""
         table, (strata, offset, cluster) = evaluator.table, roles
         if len(y) != table.n_rows:
             raise DataError(f"x has {table.n_rows:,} rows, but y has {len(y):,}.")
@@ -257,13 +258,13 @@ class Sample:
         )
 
     def has_same_rows(self, other: Sample) -> bool:
-        """Whether two samples hold the same follow-up, from the same rows, with the same weights."""
+        """Whether two samples have the same rows, follow-up and weights."""
         if self.n != other.n or (
             self.labels.equals(other.labels) and not self.index.equals(other.index)
         ):
             return False
         weights = [np.ones(self.n) if s.weights is None else s.weights for s in (self, other)]
-        return self.y == other.y and np.array_equal(*weights)
+        return self.y == other.y and np.array_equal(weights[0], weights[1])
 
     def cluster_codes(self) -> Ints:
         return np.arange(self.n, dtype=np.uint32) if self.clusters is None else self.clusters

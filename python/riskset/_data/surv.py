@@ -88,7 +88,8 @@ class Surv:
             row = backward.argmax()
             raise DataError(
                 f"Each start must come before its stop, but row {row_label(index, backward)} runs "
-                f"from {self.start[row]:g} to {self.stop[row]:g} (rows like it: {backward.sum():,}). "
+                f"from {self.start[row]:g} to {self.stop[row]:g} (rows like it: "
+                f"{backward.sum():,}). "
                 "Correct them or leave them out."
             )
 
@@ -115,7 +116,10 @@ class Surv:
         """A structured array, laid out as scikit-survival's."""
         fields = {"event": self.event, "time": self.stop, "start": self.start}
         present = {name: values for name, values in fields.items() if values is not None}
-        return np.asarray(np.rec.fromarrays(list(present.values()), names=list(present)))
+        array = np.empty(len(self), [(name, values.dtype) for name, values in present.items()])
+        for name, values in present.items():
+            array[name] = values
+        return array
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Surv._of, (self.start, self.stop, self.event)
@@ -167,7 +171,8 @@ def status_codes(value: Value, label: str) -> Floats:
     )
     raise DataError(
         f"The status {label} holds {listing(sorted(levels))}, so which is the event is not known. "
-        f"Write a comparison such as {label} == {quote_text(shorten(likely))}, or correct stray values."
+        f"Write a comparison such as {label} == {quote_text(shorten(likely))}, or correct stray "
+        "values."
     )
 
 
@@ -182,7 +187,8 @@ def check_status(status: Floats, code: int, label: str) -> None:
     if not ((status == code) | (status == code - 1) | np.isnan(status)).all():
         codes = [format_number(value) for value in np.unique(status[~np.isnan(status)])[:9]]
         raise DataError(
-            f"The status {label} must be 0/1, 1/2 or boolean, but has the codes {', '.join(codes)}. "
+            f"The status {label} must be 0/1, 1/2 or boolean, but has the codes "
+            f"{', '.join(codes)}. "
             f"Say which is the event, as in {label} == 1."
         )
 

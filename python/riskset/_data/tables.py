@@ -108,7 +108,8 @@ class PandasTable(Table):
             return
         if not values.index.equals(self.index) and values.index.isin(self.index).all():
             raise DataError(
-                f"{role} has the data's row labels in another order. Pass {role}.loc[data.index] to "
+                f"{role} has the data's row labels in another order. Pass {role}.loc[data.index] "
+                "to "
                 f"match by label, or {role}.to_numpy() to match by position."
             )
 
@@ -278,7 +279,7 @@ def matrix_table(x: Tabular, names: Sequence[str] | None = None) -> Table:
 
 def _dense(x: Any) -> Array:
     if isinstance(x, np.ma.MaskedArray):
-        x = x.astype(float).filled(np.nan)
+        x = np.ma.filled(x.astype(float), np.nan)
     try:
         matrix = np.asarray(x)
         matrix = (

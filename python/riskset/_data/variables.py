@@ -39,7 +39,7 @@ class Variables:
     def __init__(
         self, evaluator: Evaluator, formula: Formula, terms: Sequence[Term], *, numeric: bool
     ) -> None:
-        """Evaluate what `terms` need. With `numeric`, as for `(x, y)`, a bare column is a number."""
+        """Evaluate what `terms` need. With `numeric`, every bare column is a number."""
         self.evaluator, self.nodes, table = evaluator, formula.variables, evaluator.table
         in_bulk = len(terms) > _MANY or isinstance(table, MatrixTable)
         plain = table.plain_names() - evaluator.memory.columns.keys() if in_bulk else set()

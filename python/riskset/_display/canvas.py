@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 # Okabe and Ito's palette, which survives colour blindness, without its yellow.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#8C6D31"]
 GREY = "#777777"
-GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 
 
 def pyplot() -> Any:
@@ -35,6 +34,11 @@ def axes(ax: Axes | None, width: float = 6.4, height: float = 4.4) -> Axes:
     assert ax is not None
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def guide(**changes: Any) -> dict[str, Any]:
+    """The style of a reference line."""
+    return {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1, **changes}
 
 
 def colour(k: int) -> str:

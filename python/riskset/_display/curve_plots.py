@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -70,9 +70,7 @@ def _at_risk_table(ax: Axes, curves: SurvivalCurves, groups: dict[int, str]) -> 
     ticks = np.array([tick for tick in ax.get_xticks() if left <= tick <= right])
     ax.set_xticks(ticks)
 
-    def write(
-        text: str, x: float, row: int, system: str, nudge: float = 0, **style: object
-    ) -> None:
+    def write(text: str, x: float, row: int, system: str, nudge: float = 0, **style: Any) -> None:
         ax.annotate(
             text,
             (x, 0),
@@ -82,7 +80,7 @@ def _at_risk_table(ax: Axes, curves: SurvivalCurves, groups: dict[int, str]) -> 
             fontsize=9,
             annotation_clip=False,
             **style,
-        )  # type: ignore[arg-type]
+        )
 
     write("Number at risk", 0, 0, "axes fraction", color=GREY)
     for row, (stratum, label) in enumerate(groups.items()):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._errors import DataError, suggestion
-from .canvas import COLOURS, GREY, GUIDE, axes, literal, pyplot
+from .canvas import COLOURS, GREY, axes, guide, literal, pyplot
 from .report import p_value
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def plot_forest(fit: CoxFit, ax: Axes | None, level: float) -> Axes:
     ax = axes(ax, 7.6, 1.2 + 0.27 * len(rows))
     from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-    def beside(y: float, interval: str, p: str = "", **style: str) -> None:
+    def beside(y: float, interval: str, p: str = "", **style: Any) -> None:
         for text, offset in ((interval, 8), (p, 122)):
             ax.annotate(
                 text,
@@ -61,7 +61,7 @@ def plot_forest(fit: CoxFit, ax: Axes | None, level: float) -> Axes:
                 fontsize=9,
                 annotation_clip=False,
                 **style,
-            )  # type: ignore[arg-type]
+            )
 
     beside(-1, f"HR ({100 * level:g}% CI)", "p", fontweight="bold")
     for y, (_, j, _) in enumerate(rows):
@@ -79,7 +79,7 @@ def plot_forest(fit: CoxFit, ax: Axes | None, level: float) -> Axes:
                 f"{_ratio(estimate)} ({_ratio(low)} to {_ratio(high)})",
                 p_value(tidy["p_value"][j]),
             )
-    ax.axvline(1, **GUIDE)
+    ax.axvline(1, **guide())
     ax.set(xscale="log", xlabel="Hazard ratio", ylim=(len(rows) - 0.4, -0.6))
     ax.set_yticks(range(len(rows)), [literal(text) for text, _, _ in rows])
     for tick, (_, _, is_level) in zip(ax.get_yticklabels(), rows, strict=True):
@@ -129,7 +129,7 @@ def plot_proportionality(test: ProportionalHazardsTest, term: str | None, ax: Ax
             trend.grid, smooth - margin, smooth + margin, color=COLOURS[0], alpha=0.2, linewidth=0
         )
         panel.plot(trend.grid, smooth, color=COLOURS[0])
-        panel.axhline(test._fit._beta[j], **GUIDE | {"color": COLOURS[1], "zorder": 3})
+        panel.axhline(test._fit._beta[j], **guide(color=COLOURS[1], zorder=3))
         panel.set(xlabel="Time", ylabel="Coefficient")
         panel.set_title(
             f"{literal(design.names[j], 28)} (term p = {p_value(p_of[j])})", fontsize=10

@@ -45,7 +45,8 @@ def _notes(fit: CoxFit) -> Report:
         notes.append("The fit did not converge.")
     if fit._selection is not None:
         notes.append(
-            "The terms were chosen from these data; the p-values and intervals ignore that selection."
+            "The terms were chosen from these data; the p-values and intervals ignore that "
+            "selection."
         )
     return ["\n".join(notes)] if notes else []
 
@@ -68,7 +69,8 @@ def summary_report(summary: Summary) -> Report:
         return fit_report(fit)
     concordance = summary.concordance
     lines = [
-        f"Concordance= {fixed([concordance.estimate], 3)[0]}  (se = {fixed([concordance.se], 3)[0]})"
+        f"Concordance= {fixed([concordance.estimate], 3)[0]}  (se = "
+        f"{fixed([concordance.se], 3)[0]})"
     ]
     lines += [_test_line(_TEST_TITLES[name], *row) for name, *row in summary.tests.itertuples()]
     if fit.robust:

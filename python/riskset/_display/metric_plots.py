@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from .canvas import COLOURS, GREY, GUIDE, axes, colour, legend, literal
+from .canvas import COLOURS, GREY, axes, colour, guide, legend, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +38,7 @@ def _add_curve(ax: Axes, x: pd.Series, y: pd.Series, label: str | None, **placem
 def plot_roc(roc: TimeROC, time: float, ax: Axes | None, label: str | None) -> Axes:
     curve, ax = roc.curve(time), axes(ax, 4.8, 4.8)
     area = np.trapezoid(curve["tpr"], curve["fpr"])
-    ax.plot([0, 1], [0, 1], **GUIDE)
+    ax.plot([0, 1], [0, 1], **guide())
     _add_curve(
         ax,
         curve["fpr"],
@@ -62,7 +62,7 @@ def plot_auc(roc: TimeROC, ax: Axes | None, level: float, label: str | None) -> 
     ax.fill_between(
         table["time"], table["conf_low"], table["conf_high"], color=shade, alpha=0.15, linewidth=0
     )
-    ax.axhline(0.5, **GUIDE)
+    ax.axhline(0.5, **guide())
     ax.set(
         xlabel="Time",
         ylabel=f"AUC with its {100 * level:g}% band",

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._errors import DataError
 from .._types import Array, Floats
-from .canvas import COLOURS, GREY, GUIDE, axes, colour, literal, spread
+from .canvas import COLOURS, GREY, axes, colour, guide, literal, spread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,7 +63,7 @@ def plot_path(
     _count_on_top(ax, x, path.n_nonzero.to_numpy())
     if mark is not None and lambdas[-1] <= mark <= lambdas[0]:
         at = float(np.interp(-mark, -lambdas, x))
-        ax.axvline(at, **GUIDE)
+        ax.axvline(at, **guide())
         ax.annotate(
             f" lambda = {mark:.3g}",
             (at, 0.98),
@@ -129,7 +129,7 @@ def plot_cross_validation(cv: CoxCV, ax: Axes | None) -> Axes:
         if lam > 0:
             ax.axvline(
                 np.log(lam),
-                **GUIDE | {"linestyle": style, "color": "#333333", "linewidth": 1},
+                **guide(linestyle=style, color="#333333", linewidth=1),
                 label=f"{name} = {lam:.3g}",
             )
     ax.legend(frameon=True, edgecolor="none", fontsize=9)

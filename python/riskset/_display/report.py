@@ -74,7 +74,10 @@ def _block_html(block: str | Grid) -> str:
         for k, label in enumerate(block.labels)
     )
     # The classes stop MathJax from reading a pair of dollar signs as mathematics.
-    table = f'<table class="tex2jax_ignore mathjax_ignore"><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>'
+    table = (
+        '<table class="tex2jax_ignore '
+        f'mathjax_ignore"><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>'
+    )
     return table + "".join(map(_block_html, _footer(block)))
 
 
@@ -135,5 +138,6 @@ def call_line(function: str, formula: str) -> str:
 def rows_line(n: int, n_events: int, n_incomplete: int) -> str:
     line = f"n= {n}, number of events= {n_events}"
     if n_incomplete:
-        line += f"\n   ({n_incomplete} observation{'s' * (n_incomplete > 1)} dropped for missing values)"
+        noun = "observations" if n_incomplete > 1 else "observation"
+        line += f"\n   ({n_incomplete} {noun} dropped for missing values)"
     return line

@@ -103,10 +103,11 @@ def _checked(result: Floats, label: str, *inputs: Floats) -> Floats:
 def _sequence(first: Floats, last: Floats) -> Floats:
     if len(first) != 1 or len(last) != 1 or not abs(last[0] - first[0]) < _MOST_SEQUENCE:
         raise FormulaError(
-            f"Inside a function, a:b is a range of up to {_MOST_SEQUENCE:,} numbers. Multiply with *."
+            f"Inside a function, a:b is a range of up to {_MOST_SEQUENCE:,} numbers. Multiply "
+            "with *."
         )
     span = float(last[0] - first[0])
-    return float(first[0]) + np.copysign(np.arange(int(abs(span) + 1e-10) + 1.0), span)
+    return np.asarray(first[0] + np.copysign(np.arange(int(abs(span) + 1e-10) + 1.0), span))
 
 
 def _comparable(
@@ -151,7 +152,8 @@ def _warn_of_near_misses(a: Factor, b: Factor, labels: tuple[str, str]) -> None:
     near = [level for level in set(a.levels) - set(b.levels) if level.strip().casefold() in wanted]
     if near:
         warn(
-            f"{labels[0]} holds {listing(sorted(near))}, which differs from {labels[1]} only in case "
+            f"{labels[0]} holds {listing(sorted(near))}, which differs from {labels[1]} only in "
+            "case "
             "or spaces, and does not match it.",
             DataWarning,
         )
@@ -241,10 +243,10 @@ def _summary(args: Arguments) -> Value:
 
 
 def _quantiles(x: Floats, probs: Floats) -> Floats:
-    """The usual interpolated quantiles, rounded as R's are, since they end up in the names of levels."""
+    """Interpolated quantiles, rounded as R's are, since they decide which level a row is in."""
     rank, x = 1 + (len(x) - 1) * probs, np.sort(x)
     low, high, share = x[np.floor(rank).astype(int) - 1], x[np.ceil(rank).astype(int) - 1], rank % 1
-    return np.where(low == high, low, (1 - share) * low + share * high)
+    return np.asarray(np.where(low == high, low, (1 - share) * low + share * high))
 
 
 @function("quantile", "x probs na.rm names")
@@ -260,9 +262,8 @@ def _seq(args: Arguments) -> Value:
     first, last, by = args.number("from"), args.number("to"), args.number("by", 1)
     if by == 0 or (last - first) / by < 0:
         raise args.error("by does not lead from the first number to the last")
-    return np.clip(
-        first + by * _sequence(np.zeros(1), np.array([(last - first) / by])), *sorted([first, last])
-    )
+    values = first + by * _sequence(np.zeros(1), np.array([(last - first) / by]))
+    return values.clip(min(first, last), max(first, last))
 
 
 def _as_text(values: list[Value], label: str) -> tuple[list[Array], list[str]]:

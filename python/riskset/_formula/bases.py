@@ -28,7 +28,7 @@ def polynomial_contrasts(n_levels: int, label: str) -> Floats:
             f"{label} is an ordered factor with {n_levels:,} levels, too many for polynomial "
             f"contrasts. Write factor({label}, ordered = FALSE) or as.numeric({label})."
         )
-    return _orthogonal(np.arange(n_levels) - (n_levels - 1) / 2, n_levels - 1, {})
+    return _orthogonal(np.linspace(-1, 1, n_levels), n_levels - 1, {})
 
 
 def _finite_input(args: Arguments) -> Floats:
@@ -157,7 +157,7 @@ def natural_spline(x: Floats, knots: list[float], intercept: bool) -> Floats:
     # The cubic splines with no curvature at either boundary, continued as straight lines.
     curvature = _b_splines(knots, 3, kept)(ends, nu=2)
     natural = _b_splines(knots, 3, kept @ np.linalg.qr(curvature.T, mode="complete").Q[:, 2:])
-    inside = np.clip(x, *ends)
+    inside = np.clip(x, knots[0], knots[-1])
     values: Floats = natural(inside)
     beyond = np.flatnonzero(np.abs(x - inside) > 0)
     values[beyond] += (x - inside)[beyond, None] * natural(inside[beyond], nu=1)

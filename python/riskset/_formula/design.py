@@ -128,7 +128,7 @@ class Design:
         width, label = max(zip(self.widths, self.labels, strict=True))
         if width == 1:
             return ""
-        return f"The term {listing([label])} alone has {width:,}: is it an identifier, or meant for strata()?"
+        return f"{listing([label])} alone has {width:,}: is it an identifier, or for strata()?"
 
     def block(self, coded: CodedTerm, values: Mapping[str, Value]) -> Array:
         """A term's columns. A row with a missing factor holds arbitrary numbers."""
@@ -156,7 +156,7 @@ class Design:
 
 
 def code_terms(formula: Formula, codings: Mapping[str, Coding]) -> list[CodedTerm]:
-    """R's rule: a factor gets contrasts if the rest of its term is empty or inside an earlier term."""
+    """A factor gets contrasts if the rest of its term is empty or inside an earlier term."""
     if not formula.terms or len(formula.terms[-1]) == 1:
         return [(term, ()) for term in formula.predictors]
     predictors = formula.predictors

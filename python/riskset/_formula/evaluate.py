@@ -119,7 +119,7 @@ def _as_trained(value: Value, trained: dict[str, Any], name: str) -> Value:
     kind, found = trained["kind"], kind_of(value)
     if kind != found and is_missing(value).all():
         blank = np.full(length(value), np.nan)
-        blanks = {"logical": Logical(blank), "date": Dates(blank)}
+        blanks: dict[str, Value] = {"logical": Logical(blank), "date": Dates(blank)}
         value = (
             Factor(np.full(len(blank), -1), [])
             if kind == "categorical"

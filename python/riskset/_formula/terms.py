@@ -228,7 +228,8 @@ class _Algebra:
         value = exponent.value if type(exponent) is Literal else None
         if not (isinstance(value, float) and value.is_integer() and value >= 1):
             raise FormulaError(
-                f"The power of a set of terms must be a whole number, not {shorten(deparse(exponent))}. "
+                "The power of a set of terms must be a whole number, not "
+                f"{shorten(deparse(exponent))}. "
                 "Put arithmetic inside I()."
             )
         terms = base

@@ -127,7 +127,8 @@ def as_number(value: Value, label: str) -> Floats:
         if strays:
             raise DataError(
                 f"{label} must be numeric, but holds {listing(strays, 3)}. Correct those values, "
-                "or read them properly (see na_values=, decimal= and thousands= of pandas.read_csv)."
+                "or read them properly (see na_values=, decimal= and thousands= of "
+                "pandas.read_csv)."
             )
         return value.look_up(np.array(numbers, float))
     if isinstance(value, Dates):

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .._data.columns import read_numbers
 from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed
 from .._errors import DataError
-from .._models.curves import read_times
 from .._models.model import Model
 from .._types import PerRow
 from .scores import Scores
@@ -45,7 +45,7 @@ class BrierScore(Printable):
         return _average(self.null_score)
 
     def tidy(self) -> pd.DataFrame:
-        """``time``, ``score``, ``null_score`` and ``r_squared``, the share of the null's removed."""
+        """``time``, ``score``, ``null_score`` and ``r_squared``, one less their ratio."""
         return self._table.assign(r_squared=1 - self.score / self.null_score).reset_index()
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -96,7 +96,7 @@ def brier(model: Any, newdata: Any = None, *, times: Any, weights: PerRow = None
     """
     if not isinstance(model, Model):
         raise DataError(f"brier needs a model that predicts survival, not {type(model).__name__}.")
-    scores, times = Scores.read(model, newdata, weights=weights), read_times(times)
+    scores, times = Scores.read(model, newdata, weights=weights), read_numbers(times, "times")
     strata = np.zeros(scores.sample.n) if scores.model_strata is None else scores.model_strata
     found = scores.pooled("brier").brier(
         scores.risk, strata.astype(np.uint32), times, scores.log_hazards(times).ravel()

@@ -83,7 +83,11 @@ def concordance(
     0.8
     """
     check_choice("method", method, ("harrell", "uno"))
-    tau = None if tau is None or tau == math.inf else check_number("tau", tau)
+    tau = (
+        None
+        if tau is None or (isinstance(tau, float) and tau == math.inf)
+        else check_number("tau", tau)
+    )
     uno, is_plain = method == "uno", weights is None and strata is None and cluster is None
     if isinstance(model, FittedModel) and newdata is None and is_plain:
         sample = model._data.sample

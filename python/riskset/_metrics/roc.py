@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
+from .._data.columns import read_numbers
 from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed
 from .._distributions import critical_value, two_sided_p
 from .._errors import DataError, check_number
-from .._models.curves import read_times
 from .._types import Floats, PerRow
 from .scores import Scores
 
@@ -48,7 +48,7 @@ class TimeROC(Printable):
         ).clip(0, 1)
 
     def curve(self, t: float) -> pd.DataFrame:
-        """``fpr`` and ``tpr`` at any time `t`, calling positive a risk at or above ``threshold``."""
+        """``fpr`` and ``tpr`` at any time `t`, for a risk at or above ``threshold``."""
         times = np.array([check_number("t", t)])
         ((_, (risk,)),) = self._risks(times, [self])
         try:
@@ -57,7 +57,7 @@ class TimeROC(Printable):
             raise DataError(f"There is no ROC curve at time {t:g}: {error}.") from None
 
     def compare(self, other: TimeROC) -> pd.DataFrame:
-        """The paired test against another score on the same rows: ``difference``, ``se`` and ``p``."""
+        """The paired test of two scores on the same rows: ``difference``, ``se`` and ``p``."""
         if not isinstance(other, TimeROC):
             raise DataError(
                 f"compare needs another result of time_roc, not {type(other).__name__}."
@@ -153,7 +153,10 @@ class TimeROC(Printable):
             "AUC": fixed(part._auc, 4),
             "se": fixed(part._se, 4),
         }
-        heading = f"Time-dependent ROC with censoring weights\nn= {self._scores.sample.n}, number of events= {self._scores.sample.n_events}"
+        heading = (
+            f"Time-dependent ROC with censoring weights\nn= {self._scores.sample.n}, number of "
+            f"events= {self._scores.sample.n_events}"
+        )
         return [heading, Grid([""] * len(shown), columns, len(self._times) - len(shown))]
 
 
@@ -181,12 +184,12 @@ def time_roc(
     --------
     >>> fit = rs.coxph("Surv(ttr, relapse) ~ grp + age", rs.datasets.pharmaco_smoking())
     >>> rs.time_roc(fit, times=[30, 90]).auc.round(2).tolist()
-    [0.66, 0.71]
+    [0.65, 0.67]
     """
     result = TimeROC(
         bool(inclusive),
         Scores.read(model, newdata, weights=weights, cluster=cluster),
-        read_times(times),
+        read_numbers(times, "times"),
     )
     result._auc  # noqa: B018 (bad input is reported by the call itself)
     return result

@@ -43,7 +43,8 @@ class Scores:
         if isinstance(first, FittedModel) and second is None:
             if not (weights is None and strata is None and cluster is None):
                 raise DataError(
-                    "A model is judged with the weights, strata and clusters it was fitted with. To change them, pass newdata."
+                    "A model is judged with the weights, strata and clusters it was fitted with. "
+                    "To change them, pass newdata."
                 )
             strata = first._data.sample.strata
             return cls(
@@ -70,7 +71,8 @@ class Scores:
         else:
             if not hasattr(first, "dtype") and not hasattr(first, "event"):
                 raise DataError(
-                    f"Pass a fitted model, or a Surv and a risk score, not {type(first).__name__}. For a path or a cross-validation, see at()."
+                    "Pass a fitted model, or a Surv and a risk score, not "
+                    f"{type(first).__name__}. For a path or a cross-validation, see at()."
                 )
             if second is None:
                 raise DataError("A Surv needs a risk score beside it.")

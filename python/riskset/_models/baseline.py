@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._types import Floats, Ints
+from .._types import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,28 @@ class Baseline(Steps):
 
     #: For a row whose `x'b` plus offset is `level`.
     log_hazard: Floats
+    log_step: Floats
     level: float
     #: The variance of `log_hazard` if the coefficients were known.
     variance: Floats
 
     def cumulative(self, entries: Ints, predictor: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return np.exp(np.append(self.log_hazard, -np.inf)[entries] + (predictor - self.level))
+            return np.asarray(
+                np.exp(np.append(self.log_hazard, -np.inf)[entries] + (predictor - self.level))
+            )
+
+    def between(self, first: Ints, last: Ints, predictor: Floats) -> tuple[Floats, Bools]:
+        """The hazard gained from one entry to another, and where a difference would cancel."""
+        logs = np.append(self.log_hazard, -np.inf)
+        with np.errstate(all="ignore"):
+            share = np.where(first == last, 0, -np.expm1(logs[first] - logs[last]))
+            gained = logs[last] + np.log(np.maximum(share, 0))
+            cancels = (first != last) & (share < 1e-7) & ~np.isnan(predictor)
+            # A late entrant at far higher risk than those before it.
+            for row in np.flatnonzero(cancels):
+                gained[row] = np.logaddexp.reduce(self.log_step[first[row] + 1 : last[row] + 1])
+            return np.exp(gained + (predictor - self.level)), cancels
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.columns import read_column
+from .._data.columns import read_numbers
 from .._data.model_data import ModelData, Prepared, Request
 from .._errors import (
     AliasWarning,
     ConvergenceWarning,
     DataError,
     check_count,
+    check_flag,
     check_number,
     listing,
     warn,
 )
 from .._formula.design import Design
-from .._formula.values import as_number
 from .._running import running
 from .._types import Floats, PerRow, Tabular
 from .cox_fit import CoxFit
@@ -37,8 +37,7 @@ class FitOptions:
     def __post_init__(self) -> None:
         check_count("max_iter", self.max_iter, 0, 10_000)
         check_number("tol", self.tol, 0, 1, strict=True)
-        if self.robust not in (None, True, False):
-            raise DataError(f"robust must be None, True or False, not {self.robust!r}.")
+        check_flag("robust", self.robust, optional=True)
 
 
 def coxph(
@@ -136,10 +135,10 @@ def _read_init(init: Any, design: Design) -> Floats:
         and set(init.index) == set(design.names)
     ):
         init = init.loc[design.names].fillna(0)
-    values = as_number(read_column(np.atleast_1d(init), "init"), "init")
+    values = read_numbers(init, "init")
     if len(values) != design.n_columns or not np.isfinite(values).all():
         raise DataError(f"init needs one finite number for each of {listing(design.names)}.")
-    return np.array(values)
+    return values
 
 
 def fit_data(

@@ -242,11 +242,11 @@ class CoxFit(FittedModel):
         naive = self._result["covariance"]
         if not self.robust:
             return naive
-        is_lost = np.isinf(naive)
-        influence = self._data.engine.score_residuals(
-            self._model, self._data.sample.cluster_codes()
-        ) @ np.where(is_lost, 0, naive)
-        return np.where(is_lost, np.inf, influence.T @ influence)
+        influence = (
+            self._data.engine.score_residuals(self._model, self._data.sample.cluster_codes())
+            @ naive
+        )
+        return influence.T @ influence
 
     def _tidy(self, exponentiate: bool, level: float) -> dict[str, Any]:
         coef = np.where(self._is_aliased, np.nan, self._beta)

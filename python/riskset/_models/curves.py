@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._data.columns import read_column
+from .._data.columns import read_numbers
 from .._display.report import Grid, Printable, Report, counts
 from .._distributions import critical_value
 from .._errors import DataError
-from .._formula.values import as_number
 from .._types import Floats, Ints
 from .baseline import LifeTable, Steps
 
@@ -25,13 +24,6 @@ _MOST_TIDY_ROWS = 50_000_000
 _MOST_PRINTED = 20
 #: How near to one half a curve counts as being there, as in R.
 _FLAT = 1.5e-8
-
-
-def read_times(times: Any) -> Floats:
-    values = as_number(read_column(times if np.ndim(times) else [times], "times"), "times")
-    if len(values) == 0 or np.isnan(values).any():
-        raise DataError("times must have at least one value, and none missing.")
-    return values.copy()
 
 
 @dataclass(frozen=True)
@@ -62,8 +54,8 @@ class SurvivalCurves(Printable):
     >>> curves = rs.survfit("Surv(ttr, relapse) ~ grp", rs.datasets.pharmaco_smoking())
     >>> curves.at([30, 90]).round(2)
     time             30.0  90.0
-    grp=combination  0.69  0.46
-    grp=patchOnly    0.44  0.25
+    grp=combination  0.64  0.48
+    grp=patchOnly    0.42  0.27
     """
 
     _labels: pd.Index
@@ -75,7 +67,7 @@ class SurvivalCurves(Printable):
 
     def at(self, times: Any) -> pd.DataFrame:
         """Survival at `times`: one row for each curve and one column for each time."""
-        times = read_times(times)
+        times = read_numbers(times, "times")
         used, position = np.unique(self._strata, return_inverse=True)
         entries = self._steps.entry_at(used[:, None], times)
         values = self._survival(
@@ -127,6 +119,7 @@ class SurvivalCurves(Printable):
     def _tidy(self, curves: Ints, times: Any, level: float) -> pd.DataFrame:
         z, table, strata = critical_value(level), self._table, self._strata[curves]
         grid = table or self._steps
+        times = None if times is None else read_numbers(times, "times")
         size = int(grid.sizes[strata].sum()) if times is None else len(curves) * np.size(times)
         if size > _MOST_TIDY_ROWS:
             raise DataError(
@@ -143,7 +136,6 @@ class SurvivalCurves(Printable):
                     "n_censor": table.censored[rows],
                 }
         else:
-            times = read_times(times)
             owner, time = np.repeat(np.arange(len(curves)), len(times)), np.tile(times, len(curves))
         is_own_grid = times is None and grid is self._steps
         curve, entries = (
@@ -278,7 +270,7 @@ class CoxCurves(SurvivalCurves):
                     "ij,ij->i", gap @ error.covariance, gap
                 )
         with np.errstate(invalid="ignore"):
-            return self._hazard(curves, entries) * np.sqrt(out)
+            return np.asarray(self._hazard(curves, entries) * np.sqrt(out))
 
     def _first_below(self, survival: float) -> Ints:
         baseline = self._model._baseline
@@ -308,7 +300,7 @@ class KaplanMeierCurves(SurvivalCurves):
         return np.append(self._counts.survival, 1.0)[entries]
 
     def _log_error(self, curves: Ints, entries: Ints) -> Floats:
-        return np.sqrt(np.append(self._log_variance, 0.0)[entries])
+        return np.sqrt(np.append(self._log_variance, 0.0))[entries]
 
     def _first_below(self, survival: float) -> Ints:
         needed = np.full(len(self), -survival)

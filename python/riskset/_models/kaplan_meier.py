@@ -23,7 +23,7 @@ from .._display.report import (
     rows_line,
 )
 from .._distributions import chi_square_p, quadratic_form
-from .._errors import DataError, FormulaError, check_number
+from .._errors import DataError, FormulaError, check_flag, check_number
 from .._formula.evaluate import Evaluator, Memory
 from .._formula.factors import cross_factors
 from .._formula.numerals import warn_of_untidy_levels
@@ -88,6 +88,7 @@ def survfit(
     >>> rs.survfit("Surv(ttr, relapse) ~ grp", rs.datasets.pharmaco_smoking()).median().to_dict()
     {'grp=combination': 65.0, 'grp=patchOnly': 23.0}
     """
+    check_flag("robust", robust, optional=True)
     request = Request.read(
         formula, data, weights=weights, strata=strata, cluster=cluster, subset=subset
     )

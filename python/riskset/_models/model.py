@@ -6,14 +6,14 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .._data.model_data import ModelData
 from .._display.report import Printable
-from .._errors import DataError, check_choice
+from .._errors import DataError, InferenceWarning, check_choice, warn
 from .._formula.design import Design
 from .._types import Floats, Ints, PerRow, Tabular
 from .baseline import Baseline, LifeTable
@@ -244,28 +244,43 @@ class Model(Printable):
         predictor = np.where((codes < 0) | np.isnan(y.stop), np.nan, rows.predictor(self._beta))
         last = baseline.entry_at(codes, y.stop)
         first = np.full(len(y), -1) if y.start is None else baseline.entry_at(codes, y.start)
-        after, before = baseline.cumulative(last, predictor), baseline.cumulative(first, predictor)
+        expected, cancels = baseline.between(first, last, predictor)
         if not se:
-            return after - before, None
-        return after - before, self._hazard_error().between(
-            rows.x(), (first, before), (last, after)
-        )
+            return expected, None
+        ends = [(entry, baseline.cumulative(entry, predictor)) for entry in (first, last)]
+        error = np.where(first == last, 0 * expected, self._hazard_error().between(rows.x(), *ends))
+        if cancels.any():
+            warn(
+                f"{cancels.sum():,} rows enter at so high a risk that their standard error is "
+                "lost in rounding, and is NaN.",
+                InferenceWarning,
+            )
+        return expected, np.where(cancels, np.nan, error)
 
     def _hazard_error(self) -> HazardError:
         if self._hazard_means is None:
             raise DataError("This standard error needs a model that was saved with bands=True.")
         return HazardError(self._baseline.variance, self._hazard_means, self._covariance)
 
-    # What a subclass supplies.
     _is_aliased: Any = False
-    _covariance: Floats
-    _centre: Centre
-    _baseline: Baseline
-    _hazard_means: Floats | None
-    _life_table: LifeTable | None
-    _strata_levels: Sequence[str] | None
-    _strata_means: Floats
-    _strata_predictors: Floats
+    if TYPE_CHECKING:
+        # What a subclass supplies, as attributes or when first needed.
+        @cached_property
+        def _covariance(self) -> Floats: ...
+        @cached_property
+        def _centre(self) -> Centre: ...
+        @cached_property
+        def _baseline(self) -> Baseline: ...
+        @cached_property
+        def _hazard_means(self) -> Floats | None: ...
+        @cached_property
+        def _life_table(self) -> LifeTable | None: ...
+        @cached_property
+        def _strata_levels(self) -> Sequence[str] | None: ...
+        @cached_property
+        def _strata_means(self) -> Floats: ...
+        @cached_property
+        def _strata_predictors(self) -> Floats: ...
 
 
 def _spread(x: Floats, covariance: Floats) -> Floats:

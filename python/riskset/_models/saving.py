@@ -7,6 +7,7 @@ import json
 import os
 import uuid
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +22,16 @@ from .._formula.evaluate import Memory
 from .._formula.parser import parse_expression
 from .._formula.syntax import deparse
 from .._formula.terms import Formula
-from .._types import Floats
+from .._types import Floats, PerRow, Tabular
 from .baseline import Baseline
 from .model import Centre, FittedModel, Model
+from .rows import Rows
 
 FORMAT = "riskset-model"
 VERSION = 1
 #: The mean of a smaller stratum comes too close to being a row.
 _SMALLEST_STRATUM = 5
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 class SavedModel(Model):
@@ -38,12 +41,16 @@ class SavedModel(Model):
 
     def __init__(self, record: dict[str, Any]) -> None:
         design = _read_design(record["design"])
-        p, strata, saved = design.n_columns, record["strata"], record["baseline"]
+        design.check_size(0)
+        p, strata, saved = len(design.names), record["strata"], record["baseline"]
         n_strata, n_times = 1 if strata is None else len(strata["levels"]), len(saved["time"])
         ends = _array(saved["ends"], n_strata).astype(np.intp)
         if ends[-1] != n_times or (np.diff(ends, prepend=0) < 0).any():
             raise ValueError("the strata do not fit the baseline")
-        steps = {name: _array(saved[name], n_times) for name in ("time", "log_hazard", "variance")}
+        steps = {
+            name: _array(saved[name], n_times)
+            for name in ("time", "log_hazard", "log_step", "variance")
+        }
         centre = record["centre"]
         vars(self).update(
             _record=record,
@@ -66,14 +73,24 @@ class SavedModel(Model):
         if strata is not None and not self._is_penalised:
             vars(self)["_strata_predictors"] = _array(strata["predictors"], n_strata)
 
-    @property
-    def _strata_means(self) -> Floats:  # type: ignore[override]
+    @cached_property
+    def _strata_means(self) -> Floats:
         means = self._record["strata"]["means"]
         if means is None:
             raise DataError(
-                'The means of small strata were not saved. Use reference="sample", or save with bands=True.'
+                'The means of small strata were not saved. Use reference="sample", or save with '
+                "bands=True."
             )
         return _array(means, len(means), len(self._beta))
+
+    def _rows(self, newdata: Tabular, **per_row: PerRow) -> Rows:
+        try:
+            return super()._rows(newdata, **per_row)
+        except (DataError, FormulaError):
+            raise
+        except _MALFORMED as error:
+            # Knots, levels and the like are first used here.
+            raise DataError(f"The saved model is damaged: {error!s:.200}.") from error
 
     def _report(self) -> Report:
         coef = self.coef[self._beta != 0] if self._is_penalised else self.coef
@@ -122,6 +139,10 @@ def _read_design(saved: dict[str, Any]) -> Design:
         nodes([saved["response"]])[0], {label: parse_expression(label) for label in labels}, terms
     )
     codings = {label: Coding(**coding) for label, coding in saved["codings"].items()}
+    if not all(terms) or not all(
+        isinstance(column["kind"], str) for column in saved["columns"].values()
+    ):
+        raise ValueError("a term or a column is not described")
     memory = Memory(dict(saved["states"]), dict(saved["columns"]))
     return Design(
         formula,
@@ -136,36 +157,39 @@ def _read_design(saved: dict[str, Any]) -> Design:
 
 def _record_of(model: FittedModel, bands: bool) -> dict[str, Any]:
     baseline, centre, strata = model._baseline, model._centre, model._data.sample.strata
-    saved_strata = None
+    saved_strata: dict[str, Any] | None = None
     if strata is not None:
-        saved_strata = {"levels": list(strata.levels), "predictors": None, "means": None}
-        if not model._is_penalised:
-            is_safe = bands or np.bincount(strata.codes).min() >= _SMALLEST_STRATUM
-            saved_strata |= {
-                "predictors": _listed(model._strata_predictors),
-                "means": _listed(model._strata_means) if is_safe else None,
-            }
+        saved_strata = {
+            "levels": list(strata.levels),
+            "any_small": bool(np.bincount(strata.codes).min() < _SMALLEST_STRATUM),
+            "predictors": None if model._is_penalised else _listed(model._strata_predictors),
+            "means": None if model._is_penalised else _listed(model._strata_means),
+        }
     return {
         "design": _write_design(model._design),
         "coef": _listed(model._beta),
         "aliased": np.broadcast_to(model._is_aliased, model._beta.shape).tolist(),
         "covariance": None if model._is_penalised else _listed(model._covariance),
-        "centre": {
-            "means": _listed(centre.means),
-            "offset": centre.offset,
-            "unweighted_offset": centre.unweighted_offset,
-        },
+        "centre": {**asdict(centre), "means": _listed(centre.means)},
         "strata": saved_strata,
         "baseline": {
             "ends": baseline.ends.tolist(),
             "level": baseline.level,
             **{
                 name: _listed(getattr(baseline, name))
-                for name in ("time", "log_hazard", "variance")
+                for name in ("time", "log_hazard", "log_step", "variance")
             },
             "means": _listed(model._hazard_means) if bands else None,
         },
     }
+
+
+def _without_rows(record: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the means from which training rows could be worked out."""
+    strata = record["strata"]
+    if strata is not None and strata["any_small"]:
+        strata = {**strata, "means": None}
+    return {**record, "strata": strata, "baseline": {**record["baseline"], "means": None}}
 
 
 def _canonical(record: Any) -> str:
@@ -177,9 +201,8 @@ def _checksum(text: str) -> str:
 
 
 def save(model: Model, path: str | os.PathLike[str], bands: bool) -> None:
-    body = _canonical(
-        _record_of(model, bands) if isinstance(model, FittedModel) else vars(model)["_record"]
-    )
+    record = _record_of(model, bands) if isinstance(model, FittedModel) else vars(model)["_record"]
+    body = _canonical(record if bands else _without_rows(record))
     text = (
         f'{{"format":"{FORMAT}","version":{VERSION},"sha256":"{_checksum(body)}","model":{body}}}\n'
     )
@@ -224,19 +247,12 @@ def load(path: str | os.PathLike[str]) -> SavedModel:
     version = saved.get("version")
     if isinstance(version, int) and version > VERSION:
         raise DataError(
-            f"{name} has format version {version}, newer than the {VERSION} that this riskset reads. Upgrade riskset."
+            f"{name} has format version {version}, newer than the {VERSION} that this riskset "
+            "reads. Upgrade riskset."
         )
     try:
         if version != VERSION or saved["sha256"] != _checksum(_canonical(saved["model"])):
             raise ValueError("its version or checksum is wrong")
         return SavedModel(saved["model"])
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-        FormulaError,
-    ) as error:
+    except _MALFORMED as error:
         raise DataError(f"{name} is damaged: {error!s:.200}.") from None

@@ -136,7 +136,7 @@ def cox_zph(
     found = fit._data.engine.time_interaction(
         fit._model, np.where(event, time - time[event].mean(), 0.0)
     )
-    inverse = np.nan_to_num(fit._result["covariance"], posinf=0.0)
+    inverse = fit._result["covariance"]
     variance = found["square"] - found["linear"] @ inverse @ found["linear"]
     is_tested = ~fit._is_aliased & (np.diag(variance) > 1e-10 * np.diag(found["square"]))
     rows = []
@@ -164,6 +164,6 @@ def _transformed(fit: CoxFit, transform: str | Callable[[Floats], Floats]) -> Fl
     pooled = _core.FollowUp((y.start, y.stop, y.event, None, None)).life_table()
     entry = np.searchsorted(pooled["time"], y.stop, side="right") - 1
     if transform == "km":
-        return 1 - np.append(1.0, pooled["survival"])[entry]
+        return np.asarray(1 - np.append(1.0, pooled["survival"])[entry])
     stopping = pooled["events"] + pooled["censored"]
     return np.asarray(np.cumsum(stopping) - (stopping - 1) / 2)[entry]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
+from .._data.columns import read_numbers
 from .._data.model_data import Prepared, Request
 from .._display.report import Grid, Printable, Report, call_line, counts, numbers, rows_line
 from .._errors import (
@@ -66,7 +67,8 @@ class Curve:
             counted = ~np.isnan(scores[:, 0])
             if np.count_nonzero(counted) < 2:
                 raise DataError(
-                    'Too few folds have a comparable pair of rows for measure="C". Use fewer folds, or the deviance.'
+                    'Too few folds have a comparable pair of rows for measure="C". Use fewer '
+                    "folds, or the deviance."
                 )
             weights, scores = weights[counted], scores[counted]
             means.append(np.average(scores, axis=0, weights=weights))
@@ -95,7 +97,9 @@ def best_of(curves: list[Curve]) -> int:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CoxCV(Printable):
-    """A cross-validated path, from `cv_coxnet`. With several alphas, all but `tidy` describe the best.
+    """A cross-validated path, from `cv_coxnet`.
+
+    With several alphas, all but `tidy` describe the best.
 
     Attributes
     ----------
@@ -297,10 +301,7 @@ def cv_coxnet(
     True
     """
     check_choice("measure", measure, ("deviance", "C"))
-    alphas = [
-        check_number("alpha", value, 0, 1)
-        for value in (alpha if np.ndim(alpha) == 1 and len(alpha) else [alpha])
-    ]
+    alphas = [check_number("alpha", value, 0, 1) for value in read_numbers(alpha, "alpha").tolist()]
     if check_count("repeats", repeats, 1, 1000) > 1 and folds is not None:
         raise DataError("repeats draws new folds each time, so it cannot be used with folds.")
     rng = np.random.default_rng(check_count("seed", seed, 0, 2**64))
@@ -325,7 +326,8 @@ def cv_coxnet(
             check_training_events(split, sample, labels)
         elif sample.y.start is not None and sample.clusters is None:
             raise DataError(
-                "Start-stop rows of one subject must share a fold. Pass cluster= with the subject's identifier, or folds=."
+                "Start-stop rows of one subject must share a fold. Pass cluster= with the "
+                "subject's identifier, or folds=."
             )
         else:
             splits = [deal_folds(sample, n_folds, rng) for _ in range(repeats)]
@@ -355,12 +357,14 @@ def _warn_about(cv: CoxCV) -> CoxCV:
     length = len(cv._curve.lambdas)
     if length < len(cv.path):
         warn(
-            f"A fold could not be solved past {length} of the {len(cv.path)} lambdas, so the curve ends there.",
+            f"A fold could not be solved past {length} of the {len(cv.path)} lambdas, so the "
+            "curve ends there.",
             ConvergenceWarning,
         )
     if 1 < length == cv._curve.step("min") + 1 and cv.lambda_min > 0:
         warn(
-            f"The best lambda, {cv.lambda_min:.3g}, is the last of the grid, so a smaller one, or no "
+            f"The best lambda, {cv.lambda_min:.3g}, is the last of the grid, so a smaller one, or "
+            "no "
             "penalty, may do better. Pass smaller lambdas.",
             InferenceWarning,
         )

@@ -83,7 +83,8 @@ class PenalizedFit(FittedModel):
 
     def _report(self) -> Report:
         heading = (
-            f"alpha= {self.alpha:g}, lambda= {self.lam:.4g}, {len(self.selected):,} of {len(self._beta):,} coefficients selected\n"
+            f"alpha= {self.alpha:g}, lambda= {self.lam:.4g}, {len(self.selected):,} of "
+            f"{len(self._beta):,} coefficients selected\n"
             + rows_line(self.n, self.n_events, self._data.sample.n_incomplete)
         )
         coef = self.coef[self._beta != 0]

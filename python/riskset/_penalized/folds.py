@@ -45,7 +45,8 @@ def read_folds(given: Value, sample: Sample) -> tuple[Ints, list[str]]:
         fold_of[sample.clusters] = factor.codes
         if (split := fold_of[sample.clusters] != factor.codes).any():
             raise DataError(
-                f"The cluster of row {row_label(sample.index, split)} lies in more than one fold. Keep each cluster in one."
+                f"The cluster of row {row_label(sample.index, split)} lies in more than one fold. "
+                "Keep each cluster in one."
             )
     return factor.codes.astype(np.uint32), list(factor.levels)
 
@@ -55,7 +56,8 @@ def check_training_events(folds: Ints, sample: Sample, labels: list[str] | None 
     if np.count_nonzero(events) < 2:
         fold = int(events.argmax())
         raise DataError(
-            f"Fold {labels[fold] if labels else fold} holds every event, so its training set has no event. "
+            f"Fold {labels[fold] if labels else fold} holds every event, so its training set has "
+            "no event. "
             "Spread the events over the folds."
         )
 

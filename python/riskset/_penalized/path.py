@@ -81,7 +81,10 @@ class CoxPath(Printable):
 
     @property
     def stop_reason(self) -> str:
-        """Why the path ends: "completed", "saturated", "flat", "max_nonzero" or "not converged", and a clause."""
+        """Why the path ends.
+
+        It starts with "completed", "saturated", "flat", "max_nonzero" or "not converged".
+        """
         return _STOP_REASONS[self._result["stop_reason"]]
 
     def __len__(self) -> int:
@@ -98,8 +101,8 @@ class CoxPath(Printable):
 
         Examples
         --------
-        >>> path = rs.coxnet("Surv(ttr, relapse) ~ grp + age + race", rs.datasets.pharmaco_smoking())
-        >>> path.at(0.15).selected
+        >>> df = rs.datasets.pharmaco_smoking()
+        >>> rs.coxnet("Surv(ttr, relapse) ~ grp + age + race", df).at(0.15).selected
         ['grppatchOnly', 'age']
         """
         if (lam is None) == (budget is None):
@@ -183,7 +186,7 @@ class CoxPath(Printable):
         label : bool or int
             Name the largest coefficients: 15 of them, this many, or none.
         mark : float, optional
-            A lambda to mark, such as ``cv.lambda_min``. The path of a `CoxCV` marks that by default.
+            A lambda to mark. The path of a `CoxCV` marks its ``lambda_min`` by default.
         """
         from .._display.path_plots import plot_path
 
@@ -239,7 +242,7 @@ class CoxPath(Printable):
             return float(np.abs(self._at(lam, tol)._beta).sum()) - budget
 
         norms = np.array([np.abs(values).sum() for _, values in self._result["coefs"]])
-        near = float(lambdas[min(np.count_nonzero(norms <= budget), len(self) - 1)]) or 1e-6
+        near = float(lambdas[min(int(np.sum(norms <= budget)), len(self) - 1)]) or 1e-6
         if (gap := excess(near)) == 0:
             return self._at(near, tol)
         # Widen from the nearest point of the path until the budget is crossed.
@@ -250,7 +253,8 @@ class CoxPath(Printable):
         if gap < 0:
             return self._at(0.0, tol)
         raise DataError(
-            f"No lambda brings the coefficients down to a budget of {budget:g}; the least is {excess(outer) + budget:.6g}."
+            f"No lambda brings the coefficients down to a budget of {budget:g}; the least is "
+            f"{excess(outer) + budget:.6g}."
         )
 
     def _report(self) -> Report:
@@ -265,7 +269,10 @@ class CoxPath(Printable):
             f"alpha= {self.alpha:g}, {len(data.columns):,} coefficients, {len(self)} lambdas\n"
             + rows_line(sample.n, sample.n_events, sample.n_incomplete)
         )
-        ending = f"The path ends, {self.stop_reason}.\nLargest KKT violation: {self.kkt.max():.2g} x lambda."
+        ending = (
+            f"The path ends, {self.stop_reason}.\nLargest KKT violation: {self.kkt.max():.2g} x "
+            "lambda."
+        )
         return [
             call_line("coxnet", data.request.text or str(data.design.formula)),
             heading,
@@ -291,7 +298,8 @@ def solve(data: ModelData, settings: PathSettings) -> CoxPath:
     if diverging := result["diverging"]:
         names = [data.design.names[j] for j in diverging]
         warn(
-            f"The coefficient of {listing(names)} has no penalty and may be infinite. Penalise or limit it.",
+            f"The coefficient of {listing(names)} has no penalty and may be infinite. Penalise or "
+            "limit it.",
             ConvergenceWarning,
         )
     return path

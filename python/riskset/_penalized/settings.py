@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._data.columns import read_column
+from .._data.columns import read_numbers
 from .._data.model_data import ModelData
-from .._errors import DataError, check_count, check_number, listing, shorten, suggestion
+from .._errors import DataError, check_count, check_flag, check_number, listing, shorten, suggestion
 from .._formula.design import Design
-from .._formula.values import as_number
 from .._types import Floats
 
 if TYPE_CHECKING:
@@ -58,8 +57,7 @@ class PathSettings:
         design, p = data.design, data.design.n_columns
         if p == 0:
             raise DataError("A penalised model needs at least one predictor.")
-        if standardize not in (True, False):
-            raise DataError(f"standardize must be True or False, not {standardize!r}.")
+        check_flag("standardize", standardize)
         factors = _by_column(penalty_factor, design, "penalty_factor", 1.0)
         lower = _by_column(lower_limits, design, "lower_limits", -np.inf)
         upper = _by_column(upper_limits, design, "upper_limits", np.inf)
@@ -99,15 +97,8 @@ def dense_coef(result: PathResult, step: int, n_columns: int) -> Floats:
     return coef
 
 
-def _numbers(given: Any, name: str) -> Floats:
-    values = as_number(read_column(given if np.ndim(given) else [given], name), name)
-    if np.isnan(values).any():
-        raise DataError(f"{name} has a missing value.")
-    return values
-
-
 def _read_lambdas(given: Any) -> list[float]:
-    values = _numbers(given, "lambdas")
+    values = read_numbers(given, "lambdas")
     if not (0 < len(values) <= _MOST_LAMBDAS and np.isfinite(values).all() and values.min() >= 0):
         raise DataError(
             f"lambdas must be 1 to {_MOST_LAMBDAS:,} finite numbers, none of them negative."
@@ -137,14 +128,16 @@ def _by_column(given: Any, design: Design, name: str, default: float) -> Floats:
                     or f" The terms are {listing(design.labels)}."
                 )
                 raise DataError(
-                    f"{name} names {shorten(repr(key))}, which is not a term or a coefficient.{advice}"
+                    f"{name} names {shorten(repr(key))}, which is not a term or a "
+                    f"coefficient.{advice}"
                 )
-            values[list(columns)] = _numbers([given[key]], name)
+            values[list(columns)] = read_numbers([given[key]], name)
     elif given is not None:
-        numbers = _numbers(given, name)
-        if np.ndim(given) and len(numbers) != len(values):
+        numbers = read_numbers(given, name)
+        if np.iterable(given) and len(numbers) != len(values):
             raise DataError(
-                f"{name} has {len(numbers):,} values for the {len(values):,} coefficients {listing(design.names, 4)}."
+                f"{name} has {len(numbers):,} values for the {len(values):,} coefficients "
+                f"{listing(design.names, 4)}."
             )
         values[:] = numbers
     return values

@@ -54,7 +54,8 @@ def check_fit(fit: object, function: str) -> CoxFit:
 def warn_if_robust(fits: Sequence[CoxFit]) -> None:
     if any(fit.robust for fit in fits):
         warn(
-            "Likelihood-ratio tests and AIC assume independent rows and no sampling weights, so they "
+            "Likelihood-ratio tests and AIC assume independent rows and no sampling weights, so "
+            "they "
             "are not valid for a fit with a robust variance. Prefer the Wald tests of summary().",
             InferenceWarning,
         )
@@ -74,7 +75,8 @@ def scope_formula(fit: CoxFit, scope: Any) -> Formula:
         scope = "~ " + (" + ".join(scope) or "1")
     if not isinstance(scope, str):
         raise DataError(
-            f"A scope is a formula, a fit, or a dict of 'lower' and 'upper', not {type(scope).__name__}."
+            "A scope is a formula, a fit, or a dict of 'lower' and 'upper', not "
+            f"{type(scope).__name__}."
         )
     return fit._design.formula.update(scope)
 
@@ -101,7 +103,8 @@ class Space:
         own = fit._design.formula
         if upper is not None and (extra := upper.specials.keys() - own.specials.keys()):
             raise FormulaError(
-                f"The scope has {listing(sorted(extra))}, which the fit lacks. Strata, clusters and "
+                f"The scope has {listing(sorted(extra))}, which the fit lacks. Strata, clusters "
+                "and "
                 "offsets are never chosen; put them in the starting model."
             )
         present = {frozenset(term) for term in own.terms}
@@ -128,7 +131,8 @@ class Space:
             ).load(keep_table=True)
             if lost := fit.n - self.data.sample.n:
                 warn(
-                    f"{lost:,} of the {fit.n:,} rows have missing values in the scope. Every model is "
+                    f"{lost:,} of the {fit.n:,} rows have missing values in the scope. Every "
+                    "model is "
                     f"compared on the other {self.data.sample.n:,}.",
                     DataWarning,
                 )

@@ -16,7 +16,7 @@ from .._models.cox_fit import CoxFit
 from .._running import running
 from .space import Fitted, Space, check_fit, penalty_per_column, read_scope, warn_if_robust
 
-#: A move must gain more than this, so that rounding cannot make the search go in circles.
+#: A smaller gain is rounding error.
 _LEAST_GAIN = 1e-7
 
 _Move = tuple[str, Fitted]
@@ -60,7 +60,8 @@ class Stepwise:
             best = min(
                 moves, key=lambda move: round(move[1].criterion(self.k), 8), default=path[-1]
             )
-            if best[1].criterion(self.k) > current.criterion(self.k) - _LEAST_GAIN:
+            gain = current.criterion(self.k) - best[1].criterion(self.k)
+            if gain < _LEAST_GAIN or any(best[1].members == seen.members for _, seen in path):
                 return path
             path.append(best)
 

@@ -38,14 +38,16 @@ class Exhaustive:
         free = [k for k in everything if k not in fixed_terms]
         if len(free) > MOST_FREE_TERMS:
             raise DataError(
-                f"best_subset is limited to {MOST_FREE_TERMS} terms to choose from, not {len(free):,}. Use step or cv_coxnet."
+                f"best_subset is limited to {MOST_FREE_TERMS} terms to choose from, not "
+                f"{len(free):,}. Use step or cv_coxnet."
             )
         engine, (columns,) = space.locate([everything])
         by_term, at = {}, 0
         for k, coded in zip(everything, space.coded(everything), strict=True):
             if coded not in space.coded(self._ordered({k, *space.margins[k], *fixed_terms})):
                 raise FormulaError(
-                    f"The columns of {space.label(k)} depend on other terms than its margins. Add its margins to the scope."
+                    f"The columns of {space.label(k)} depend on other terms than its margins. Add "
+                    "its margins to the scope."
                 )
             width = replace(space.data.design, coded=[coded]).n_columns
             by_term[k], at = columns[at : at + width], at + width
@@ -153,7 +155,8 @@ def best_subset(
 
     Examples
     --------
-    >>> fit = rs.coxph("Surv(ttr, relapse) ~ grp + race + ageGroup4", rs.datasets.pharmaco_smoking())
+    >>> df = rs.datasets.pharmaco_smoking()
+    >>> fit = rs.coxph("Surv(ttr, relapse) ~ grp + race + ageGroup4", df)
     >>> rs.best_subset(fit).best.terms
     ['grp', 'ageGroup4']
     """

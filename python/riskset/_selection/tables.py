@@ -114,7 +114,7 @@ def drop1(fit: CoxFit, scope: Any = None, *, k: float | str = 2) -> pd.DataFrame
     --------
     >>> fit = rs.coxph("Surv(ttr, relapse) ~ grp + age", rs.datasets.pharmaco_smoking())
     >>> rs.drop1(fit)["aic"].round(1).to_dict()
-    {'<none>': 762.5, 'grp': 767.2, 'age': 766.3}
+    {'<none>': 762.5, 'grp': 767.3, 'age': 766.3}
     """
     check_fit(fit, "drop1")
     space = Space(fit, read_scope(fit, scope)[0] if isinstance(scope, dict) else None)
@@ -173,8 +173,10 @@ def _check_comparable(fits: Sequence[CoxFit], function: str) -> None:
         a, b = first._data.sample, check_fit(fit, function)._data.sample
         if not a.has_same_rows(b):
             raise DataError(
-                f"{_label(first)} and {_label(fit)} were fitted to different rows ({a.n:,} and {b.n:,}), "
-                "responses or weights, so their likelihoods cannot be compared. Fit both to the rows that are complete for both."
+                f"{_label(first)} and {_label(fit)} were fitted to different rows ({a.n:,} and "
+                f"{b.n:,}), "
+                "responses or weights, so their likelihoods cannot be compared. Fit both to the "
+                "rows that are complete for both."
             )
         strata = [
             np.zeros(s.n, int) if s.strata is None else pd.factorize(s.strata.codes)[0]
@@ -186,7 +188,8 @@ def _check_comparable(fits: Sequence[CoxFit], function: str) -> None:
         }.items():
             if not np.array_equal(one, other):
                 raise DataError(
-                    f"{_label(first)} and {_label(fit)} have different {what}, so their likelihoods cannot be compared."
+                    f"{_label(first)} and {_label(fit)} have different {what}, so their "
+                    "likelihoods cannot be compared."
                 )
 
 

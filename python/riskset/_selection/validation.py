@@ -61,7 +61,7 @@ class Validation(Printable):
 
     @property
     def table(self) -> pd.DataFrame:
-        """Rows ``concordance`` and ``slope``; columns ``apparent``, ``optimism`` and ``corrected``."""
+        """``apparent``, ``optimism`` and ``corrected``, for ``concordance`` and ``slope``."""
         columns = {
             "apparent": self._apparent,
             "optimism": self._optimism,
@@ -84,7 +84,10 @@ class Validation(Printable):
         return plot_inclusion(self, ax)
 
     def _report(self) -> Report:
-        heading = f"Bootstrap validation of {self.procedure}: {self.n_boot} resamples, {self.n_failed} failed"
+        heading = (
+            f"Bootstrap validation of {self.procedure}: {self.n_boot} resamples, {self.n_failed} "
+            "failed"
+        )
         report: Report = [
             heading,
             Grid(_MEASURES, {str(name): fixed(values, 4) for name, values in self.table.items()}),
@@ -128,18 +131,25 @@ def validate(
     """
     if not isinstance(model, FittedModel):
         raise DataError(
-            f"validate needs a fitted model that has its data, not {type(model).__name__}. See .best and .at()."
+            f"validate needs a fitted model that has its data, not {type(model).__name__}. See "
+            ".best and .at()."
         )
     check_count("n_boot", n_boot, 1, 100_000)
     check_count("seed", seed, 0, 2**64)
     sample = model._data.sample
     if sample.y.start is not None and sample.clusters is None:
         raise DataError(
-            "Start-stop rows of one subject must be resampled together. Fit the model with cluster=."
+            "Start-stop rows of one subject must be resampled together. Fit the model with "
+            "cluster=."
         )
     procedure, labels = _describe(model)
     parts = split(
-        n_boot, CHUNKS if executor else n_boot if sample.n * len(labels) > 20_000 else 2 * CHUNKS
+        n_boot,
+        CHUNKS
+        if executor is not None
+        else n_boot
+        if sample.n * len(labels) > 20_000
+        else 2 * CHUNKS,
     )
     chunks = ((model, seed, part) for part in parts)
     results = map_chunks(
@@ -156,7 +166,8 @@ def validate(
         if not good:
             raise DataError(f"Every resample failed. The first: {failures[0]}")
         warn(
-            f"{len(failures)} of {n_boot} resamples failed and are left out. The first: {failures[0]}",
+            f"{len(failures)} of {n_boot} resamples failed and are left out. The first: "
+            f"{failures[0]}",
             ConvergenceWarning,
         )
     # A resample that chooses no term has no slope.
@@ -179,7 +190,8 @@ def _describe(model: FittedModel) -> tuple[str, list[str]]:
         space = selection.space
         if space.follows_selection:
             raise DataError(
-                "This model was chosen starting from another chosen model, and validate can repeat only one search. Do the selection in one call."
+                "This model was chosen starting from another chosen model, and validate can "
+                "repeat only one search. Do the selection in one call."
             )
         name = (
             f"{selection.direction} stepwise selection".replace("both ", "")

@@ -323,6 +323,7 @@ impl Data {
             ends: positions(py, baseline.ends),
             time: vector(py, baseline.time),
             log_hazard: vector(py, baseline.log_hazard),
+            log_step: vector(py, baseline.log_step),
             variance: vector(py, baseline.variance),
         })
     }

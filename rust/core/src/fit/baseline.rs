@@ -13,6 +13,8 @@ pub struct Baseline {
     pub time: Vec<f64>,
     /// For a row with no offset that sits at the centre of every column.
     pub log_hazard: Vec<f64>,
+    /// Each entry's own increase in the hazard.
+    pub log_step: Vec<f64>,
     /// The variance of `log_hazard` if the coefficients were known.
     pub variance: Vec<f64>,
     groups: Vec<usize>,
@@ -22,7 +24,7 @@ pub struct Baseline {
 
 impl Baseline {
     pub fn new(scan: &Scan) -> Self {
-        let (mut ends, mut groups) = (Vec::new(), Vec::new());
+        let (mut ends, mut groups, mut log_step) = (Vec::new(), Vec::new(), Vec::new());
         let (mut log_hazard, mut variance, mut shares) = (Vec::new(), Vec::new(), Vec::new());
         for stratum in &scan.index.strata {
             // The hazard so far is `total * exp(scale)`.
@@ -30,6 +32,7 @@ impl Baseline {
             for group in stratum.groups.clone().rev().filter(|&g| scan.weights.steps[g] > 0) {
                 let (terms, own_scale) = (&scan.terms[group], -scan.shift(group));
                 let mut step = terms.first[0] * terms.per_risk;
+                log_step.push(step.ln() + own_scale);
                 if own_scale > scale {
                     (total, scale) = (total * (scale - own_scale).exp(), own_scale);
                 } else if own_scale < scale {
@@ -47,7 +50,7 @@ impl Baseline {
             ends.push(groups.len());
         }
         let time = groups.iter().map(|&group| scan.index.time(group)).collect();
-        Self { ends, time, log_hazard, variance, groups, shares }
+        Self { ends, time, log_hazard, log_step, variance, groups, shares }
     }
 
     /// By entry and column: the risk-set mean, averaged over the hazard so far. It is minus the

@@ -200,10 +200,15 @@ impl<'a> Newton<'a> {
         let diverging =
             (0..columns.len()).map(|j| iterations > 0 && exhausted[j] || moving(j)).collect();
         let mut covariance = factor.inverse();
-        (0..columns.len())
-            .filter(|&j| exhausted[j])
-            .for_each(|j| covariance[(j, j)] = f64::INFINITY);
-        let Point { coef, loglik, .. } = point;
+        for j in (0..columns.len()).filter(|&j| exhausted[j]) {
+            // Its information is lost in rounding: finite, so that the other columns stay usable.
+            covariance[(j, j)] = 1e16 / (self.problem.weights.unit * ranges[columns[j]].powi(2));
+        }
+        let Point { mut coef, loglik, .. } = point;
+        if converged && !settled && self.options.max_iter > 0 {
+            // Too small a step to change the likelihood or its curvature, so it comes for free.
+            axpy(1.0, &step, &mut coef);
+        }
         let (null_loglik, score_test) = (f64::NAN, f64::NAN);
         Ok(Fit {
             coef,

@@ -52,6 +52,7 @@ pub fn dot_with<'a, S: Simd>(simd: S, a: &'a [f64], b: &'a [f64]) -> f64 {
 
 #[pulp::with_simd(sum = Arch::new())]
 #[inline(always)]
+#[allow(clippy::needless_lifetimes, reason = "the macro needs them named")]
 pub fn sum_with<'a, S: Simd>(simd: S, values: &'a [f64]) -> f64 {
     let (body, tail) = S::as_simd_f64s(values);
     let mut total = simd.splat_f64s(0.0);
@@ -205,8 +206,8 @@ mod tests {
         kernels_match_plain_loops(pulp::Scalar::new());
         #[cfg(target_arch = "x86_64")]
         {
-            pulp::x86::V3::try_new().map(kernels_match_plain_loops);
-            pulp::x86::V4::try_new().map(kernels_match_plain_loops);
+            pulp::x86::V3::try_new().into_iter().for_each(kernels_match_plain_loops);
+            pulp::x86::V4::try_new().into_iter().for_each(kernels_match_plain_loops);
         }
     }
 }

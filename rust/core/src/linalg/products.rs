@@ -83,6 +83,7 @@ pub fn symmetric_eigen(lower: &Mat) -> Result<(Vec<f64>, Mat)> {
 /// and the working set of a path is scattered over the design.
 #[pulp::with_simd(cross = Arch::new())]
 #[inline(always)]
+#[allow(clippy::needless_lifetimes, reason = "the macro needs them named")]
 pub fn cross_with<'a, 'b, S: Simd>(
     simd: S,
     left: &'a [Column<'a>],
@@ -142,7 +143,8 @@ fn tile<S: Simd, const J: usize, const K: usize, const CENTRED: bool>(
 ) -> [[f64; J]; K] {
     let steps = rows.len() / S::F64_LANES;
     let zero = simd.splat_f64s(0.0);
-    let (mut a, mut b): ([&[S::f64s]; J], [&[S::f64s]; K]) = ([&[]; J], [&[]; K]);
+    let mut a: [&[S::f64s]; J] = [&[]; J];
+    let mut b: [&[S::f64s]; K] = [&[]; K];
     let (mut centre, mut sums) = ([zero; J], [[zero; J]; K]);
     for k in 0..K {
         b[k] = &S::as_simd_f64s(&right[k][rows.clone()]).0[..steps];
@@ -167,10 +169,8 @@ fn tile<S: Simd, const J: usize, const K: usize, const CENTRED: bool>(
     }
     for i in rows.start + steps * S::F64_LANES..rows.end {
         let x: [f64; J] = std::array::from_fn(|j| left[j].values[i] - left[j].centre);
-        for k in 0..K {
-            for j in 0..J {
-                totals[k][j] += x[j] * right[k][i];
-            }
+        for (totals, right) in totals.iter_mut().zip(right) {
+            totals.iter_mut().zip(x).for_each(|(total, x)| *total += x * right[i]);
         }
     }
     totals

@@ -77,11 +77,13 @@ impl<'a> Roc<'a> {
                         ordered -= as_case[row] * (below + at / 2.0);
                         cases.add(ranks[row], -as_case[row]);
                     }
-                    for row in n_controls..controls_end {
-                        let [_, at, above] = cases.split(ranks[row]);
-                        ordered += self.weights[row] * (above + at / 2.0);
-                        controls.add(ranks[row], self.weights[row]);
-                        control_weight += self.weights[row];
+                    for (&rank, weight) in
+                        ranks[..controls_end].iter().zip(self.weights).skip(n_controls)
+                    {
+                        let [_, at, above] = cases.split(rank);
+                        ordered += weight * (above + at / 2.0);
+                        controls.add(rank, *weight);
+                        control_weight += weight;
                     }
                     (n_controls, first_case) = (controls_end, cases_start);
                     if control_weight * total_from[first_case] > 0.0 {

@@ -152,7 +152,7 @@ impl Screener<'_> {
             _ => Status::Ok,
         };
         let mut variance = found.covariance[(last, last)];
-        if let Some(clusters) = self.clusters.as_ref().filter(|_| variance.is_finite()) {
+        if let Some(clusters) = &self.clusters {
             // A row's influence on this one coefficient is its score for a single mixed column.
             let (mut mixed, mut influence) = (vec![0.0; clusters.len()], vec![0.0; clusters.len()]);
             problem.x.predict(&columns, found.covariance.col(last), None, &mut mixed);
