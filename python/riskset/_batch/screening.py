@@ -14,7 +14,7 @@ from .._data.columns import engine_array
 from .._data.model_data import Prepared, Request, build_engine
 from .._data.sample import Sample, take
 from .._data.tables import MatrixTable, Table, is_sparse, matrix_table
-from .._distributions import chi_square_p, two_sided_p
+from .._distributions import two_sided_p
 from .._errors import DataError, listing
 from .._formula.values import as_number
 from .._models.cox import check_width
@@ -143,7 +143,7 @@ def screen(
         "coef": coef,
         "se": se,
         "p": p,
-        "p_lr": chi_square_p(chisq, 1),
+        "p_lr": two_sided_p(np.sqrt(chisq)),
         "q": _false_discovery_rates(p),
         "n": n,
     }

@@ -16,6 +16,8 @@ from .._formula.syntax import format_number
 from .._formula.values import Dates, Factor, Logical, Value, as_number
 from .._types import Array, Floats
 
+#: Up to here, making Python strings is quicker than starting a polars query.
+_FEW_STRINGS = 5000
 _DAY = np.timedelta64(86_400, "s")
 _ENGINE_TYPES = {np.dtype(kind) for kind in (np.float64, np.float32, np.int64, np.int8, np.uint8)}
 
@@ -95,10 +97,14 @@ def _read_extension(array: Any, label: str) -> Value:
 def _read_foreign(series: Any, label: str) -> Value:
     if type(series).__module__.startswith("pyarrow"):
         return read_column(series.to_pandas(), label)
+    if series.dtype.is_float() or series.dtype.is_integer():
+        return _read_numpy(series.to_numpy(), label)
     import narwhals as nw
 
     column = nw.from_native(series, series_only=True)
     dtype = column.dtype
+    if isinstance(dtype, nw.Categorical | nw.String) and len(column) <= _FEW_STRINGS:
+        return _read_objects(column.to_numpy(), label)
     if isinstance(dtype, nw.Enum | nw.Categorical | nw.String):
         # Only an Enum has an order of its own; a polars Categorical is just compact text.
         is_enum = isinstance(dtype, nw.Enum)

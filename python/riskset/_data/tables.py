@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -98,7 +99,9 @@ class PandasTable(Table):
         self.index = frame.index
 
     def snapshot(self) -> Table:
-        return PandasTable(self.frame.copy(deep=not _COPIES_ON_WRITE))
+        table = copy.copy(self)
+        table.frame = self.frame.copy(deep=not _COPIES_ON_WRITE)
+        return table
 
     def take(self, rows: Ints) -> Table:
         return PandasTable(self.frame.take(rows))
@@ -140,7 +143,9 @@ class ArrowTable(Table):
         return nw.from_native(self.native, eager_only=True)
 
     def snapshot(self) -> Table:
-        return ArrowTable(self._frame().clone().to_native())
+        table = copy.copy(self)
+        table.native = self._frame().clone().to_native()
+        return table
 
     def take(self, rows: Ints) -> Table:
         return ArrowTable(self._frame()[rows].to_native())
@@ -149,7 +154,11 @@ class ArrowTable(Table):
         return self.native[self.names[position]]
 
     def _together(self, positions: list[int]) -> Array:
-        return np.asarray(self._frame()[:, _selector(positions)].to_numpy())
+        unwanted = set(self.names).difference(self.names[k] for k in positions)
+        # Leaving a few columns out is much quicker than picking thousands.
+        if len(unwanted) < len(positions) and positions == sorted(positions):
+            return np.asarray(self._frame().drop(list(unwanted)).to_numpy())
+        return np.asarray(self._frame()[:, positions].to_numpy())
 
     def _is_plain(self) -> Sequence[bool]:
         return [dtype.is_float() or dtype.is_integer() for dtype in self._frame().schema.dtypes()]
@@ -163,7 +172,7 @@ class MatrixTable(Table):
         super().__init__(names or [f"x{j}" for j in range(matrix.shape[1])], matrix.shape[0])
 
     def blocks(self, names: Sequence[str]) -> list[Any]:
-        if names == self.names:
+        if list(names) == self.names:
             return [self.matrix]
         return [self.matrix[:, _selector([self.positions[name] for name in names])]]
 

@@ -300,7 +300,7 @@ class KaplanMeierCurves(SurvivalCurves):
         return np.append(self._counts.survival, 1.0)[entries]
 
     def _log_error(self, curves: Ints, entries: Ints) -> Floats:
-        return np.sqrt(np.append(self._log_variance, 0.0))[entries]
+        return np.asarray(np.sqrt(np.append(self._log_variance, 0.0))[entries])
 
     def _first_below(self, survival: float) -> Ints:
         needed = np.full(len(self), -survival)

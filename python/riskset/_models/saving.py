@@ -38,6 +38,7 @@ class SavedModel(Model):
     """A model from `load`. It has `coef`, `predict`, `survfit`, `basehaz` and `save`."""
 
     _record: dict[str, Any]
+    _saved_means: Floats | None = None
 
     def __init__(self, record: dict[str, Any]) -> None:
         design = _read_design(record["design"])
@@ -72,16 +73,17 @@ class SavedModel(Model):
             vars(self)["_covariance"] = _array(record["covariance"], p, p)
         if strata is not None and not self._is_penalised:
             vars(self)["_strata_predictors"] = _array(strata["predictors"], n_strata)
+            if strata["means"] is not None:
+                vars(self)["_saved_means"] = _array(strata["means"], n_strata, p)
 
     @cached_property
     def _strata_means(self) -> Floats:
-        means = self._record["strata"]["means"]
-        if means is None:
+        if self._saved_means is None:
             raise DataError(
                 'The means of small strata were not saved. Use reference="sample", or save with '
                 "bands=True."
             )
-        return _array(means, len(means), len(self._beta))
+        return self._saved_means
 
     def _rows(self, newdata: Tabular, **per_row: PerRow) -> Rows:
         try:

@@ -50,7 +50,8 @@ impl Information {
 fn add_spans(out: &mut Mat, rows: usize, part: impl Fn(Range<usize>, &mut Mat) + Sync + Send) {
     let p = out.rows();
     // Each span has a p x p sum of its own, so a span is never much shorter than that.
-    let spans = (rows / (p + 1024)).clamp(1, 16).min(1 + (1 << 21) / (p * p + 1));
+    let fewest = if rows >= 256 && rows * p * p > 1 << 24 { 2 } else { 1 };
+    let spans = (rows / (p + 1024)).clamp(fewest, 16).min(1 + (1 << 21) / (p * p + 1));
     if spans == 1 {
         return part(0..rows, out);
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::GroupTerms;
 use super::rescaled::Rescaled;
 use crate::data::{RiskSets, Weights};
-use crate::linalg::{self, Column, add_rows, exp, vectorized, zeros};
+use crate::linalg::{self, Column, add_rows, exp, ln, vectorized, zeros};
 use crate::runtime;
 
 /// Rows in one parallel task of an element-wise pass.
@@ -138,7 +138,12 @@ impl<'a> Scan<'a> {
             vectorized(
                 #[inline(always)]
                 || {
-                    let mut logs = 0.0;
+                    let sets = totals[groups.clone()].iter().zip(&events[groups.clone()]);
+                    let mut logs = vec![0.0; groups.len()];
+                    for (log, (sums, weight)) in logs.iter_mut().zip(sets) {
+                        *log = weight * ln(sums[1].max(f64::MIN_POSITIVE));
+                    }
+                    let mut logs = linalg::sum(&logs);
                     for (g, terms) in groups.zip(terms) {
                         let [survivors, total] = totals[g];
                         let log;

@@ -15,21 +15,20 @@ pub struct GroupTerms {
 }
 
 impl GroupTerms {
-    /// The terms and `sum(m ln D)`, given the risk of the whole set and of its events.
+    /// The terms and `sum(m ln(D / S0))`, given the risk of the whole set and of its events.
     #[inline(always)]
     pub(super) fn new(weight: f64, steps: u32, total: f64, of_events: f64) -> (Self, f64) {
         if steps == 0 {
             return (Self::default(), 0.0);
         }
         let per_risk = total.recip();
-        let log = weight * ln(total);
         if steps == 1 {
-            return (Self { per_risk, first: [weight, 0.0], second: [weight, 0.0, 0.0] }, log);
+            return (Self { per_risk, first: [weight, 0.0], second: [weight, 0.0, 0.0] }, 0.0);
         }
         let share = (of_events * per_risk).clamp(0.0, 1.0);
         let sums = if steps < 12 { efron::<1>(steps, share) } else { efron::<8>(steps, share) };
         let [t, tf, tt, ttf, ttff, logs] = sums.map(|sum| sum * (weight / f64::from(steps)));
-        (Self { per_risk, first: [t, tf], second: [tt, ttf, ttff] }, log + logs)
+        (Self { per_risk, first: [t, tf], second: [tt, ttf, ttff] }, logs)
     }
 
     /// The mean of a column over the risk set, averaged over the steps, from its sums over the

@@ -14,4 +14,4 @@ pub use elementary::{exp, ln};
 pub use kernels::{Column, add_rows, axpy, combine, dot, largest_magnitude, sum, vectorized};
 pub use ldl::Ldl;
 pub use mat::{Mat, zeros};
-pub use products::{add_gram, add_outer, cross, multiply, symmetric_eigen};
+pub use products::{add_gram, add_outer, cross, multiply, solve_general, symmetric_eigen};

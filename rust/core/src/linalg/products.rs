@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::solvers::Solve;
 use faer::{Accum, MatRef, Par, Side};
 use pulp::{Arch, Simd};
 
@@ -69,6 +70,11 @@ pub fn multiply(a: &Mat, b: &Mat) -> Mat {
     let mut out = Mat::zeros(a.rows(), b.cols());
     faer::linalg::matmul::matmul(out.view_mut(), Accum::Replace, a.view(), b.view(), 1.0, Par::Seq);
     out
+}
+
+/// Overwrites `rhs` with `a^-1 rhs`.
+pub fn solve_general(a: &Mat, rhs: &mut Mat) {
+    a.view().partial_piv_lu().solve_in_place(rhs.view_mut());
 }
 
 /// Eigenvalues, ascending, and eigenvectors of the matrix with the given lower triangle.

@@ -1,10 +1,11 @@
 //! The Hessian that Newton steps use, kept for as long as keeping it is cheaper than rebuilding.
 //!
 //! It is the exact Hessian of an earlier iterate over the free columns, as a Cholesky factor that
-//! follows them in and out. Where that would cost too much time or memory, only a diagonal is
+//! follows them in and out, or in the space of the rows if those are fewer. Where that would cost too much time or memory, only a diagonal is
 //! used. Costs are counted, in dense entries streamed, and never timed, so runs repeat exactly.
 
 use super::penalty::Coordinate;
+use super::row_space::RowSpace;
 use crate::data::Problem;
 use crate::likelihood::{Information, Scan};
 use crate::linalg::{Cholesky, Mat};
@@ -21,6 +22,8 @@ pub(super) struct Curvature<'a> {
     anchor: Scan<'a>,
     lambda: f64,
     factor: Cholesky,
+    /// In place of `factor`.
+    row_space: Option<RowSpace<'a>>,
     /// The factor's columns, in its order.
     pub members: Vec<usize>,
     is_member: Vec<bool>,
@@ -43,6 +46,7 @@ impl<'a> Curvature<'a> {
             anchor: Scan::new(problem.index, weights),
             lambda: 0.0,
             factor: Cholesky::default(),
+            row_space: None,
             members: Vec::new(),
             is_member: vec![false; coordinates.len()],
             is_diagonal: true,
@@ -62,7 +66,8 @@ impl<'a> Curvature<'a> {
 
     fn iteration_cost(&self, free: &[usize]) -> f64 {
         let n = self.problem.n_rows();
-        (2 * self.problem.x.work(free, n) + 25 * n + self.members.len().pow(2) + 20_000) as f64
+        (2 * self.problem.x.work(free, n) + 25 * n + self.members.len().min(2 * n).pow(2) + 20_000)
+            as f64
     }
 
     fn rebuild_cost(&self, k: usize) -> f64 {
@@ -87,6 +92,9 @@ impl<'a> Curvature<'a> {
 
     /// Takes in the columns of `free` that are new. Returns whether it started afresh at `eta`.
     pub fn cover(&mut self, free: &[usize], eta: &[f64], lambda: f64) -> bool {
+        if self.suits_row_space(free) {
+            return self.cover_in_row_space(free, eta, lambda);
+        }
         if free.len() > self.most_members {
             self.use_diagonal();
             return false;
@@ -107,6 +115,35 @@ impl<'a> Curvature<'a> {
         }
         self.rebuild(free, eta, lambda);
         true
+    }
+
+    fn suits_row_space(&self, free: &[usize]) -> bool {
+        let n = self.problem.n_rows();
+        let is_wide = free.len() > 64 + 3 * n / 2 && n <= 2048;
+        self.row_space.is_some() || (is_wide && free.iter().any(|&j| self.coordinates[j].l2 > 0.0))
+    }
+
+    fn cover_in_row_space(&mut self, free: &[usize], eta: &[f64], lambda: f64) -> bool {
+        let new: Vec<usize> = free.iter().copied().filter(|&j| !self.is_member[j]).collect();
+        let n = self.problem.n_rows() as f64;
+        let rebuild = n * n * (free.len() as f64 / 8.0 + n / 2.0 + 30.0);
+        let starts_afresh = match &mut self.row_space {
+            Some(space) if self.wasted + 2.0 * n * n * (new.len() as f64) < rebuild => {
+                new.iter().for_each(|&j| space.update(j, 1.0));
+                false
+            }
+            _ => {
+                self.anchor.update(eta);
+                self.factor.clear();
+                self.row_space =
+                    Some(RowSpace::new(self.problem, self.coordinates, &self.anchor, free, lambda));
+                (self.is_diagonal, self.wasted) = (false, 0.0);
+                true
+            }
+        };
+        new.iter().for_each(|&j| self.is_member[j] = true);
+        self.members.extend(new);
+        starts_afresh
     }
 
     fn use_diagonal(&mut self) {
@@ -165,15 +202,24 @@ impl<'a> Curvature<'a> {
         if std::mem::take(&mut self.is_member[j]) {
             let k = self.members.iter().position(|&member| member == j).expect("it is a member");
             self.members.remove(k);
-            self.factor.remove(k);
+            match &mut self.row_space {
+                Some(space) => space.update(j, -1.0),
+                None => self.factor.remove(k),
+            }
         }
     }
 
     /// Applies the inverse to `v`, which holds column `j` at `position[j]`. Others become zero.
     pub fn solve(&self, v: &mut [f64], position: &[usize]) {
         let total = self.problem.weights.total;
-        let mut packed: Vec<f64> = self.members.iter().map(|&j| total * v[position[j]]).collect();
-        self.factor.solve(&mut packed);
+        let mut packed: Vec<f64> = self.members.iter().map(|&j| v[position[j]]).collect();
+        match &self.row_space {
+            Some(space) => space.solve(&self.members, &mut packed),
+            None => {
+                self.factor.solve(&mut packed);
+                packed.iter_mut().for_each(|value| *value *= total);
+            }
+        }
         v.fill(0.0);
         self.members.iter().zip(packed).for_each(|(&j, value)| v[position[j]] = value);
     }

@@ -7,6 +7,7 @@ mod loss;
 mod memory;
 mod penalty;
 mod ridge;
+mod row_space;
 mod solver;
 
 pub use cross_validation::{FoldScores, Measure, cross_validate};

@@ -6,11 +6,12 @@
 
 use super::grid::{Path, Plan, StopReason, relative, walk};
 use super::penalty::Coordinate;
+use super::row_space;
 use super::solver::Solver;
 use crate::Result;
 use crate::data::{Dense, Design, Problem};
 use crate::likelihood::Scan;
-use crate::linalg::{Mat, add_outer, multiply, symmetric_eigen};
+use crate::linalg::{Mat, multiply, symmetric_eigen};
 use crate::runtime::{self, Monitor};
 
 /// Past this the eigenproblem costs more than it saves, and is too slow to interrupt.
@@ -123,17 +124,13 @@ fn kernel(
     let n = problem.n_rows();
     let halves = columns.chunks(columns.len().div_ceil(2));
     let parts = runtime::map_jobs(n * n * columns.len() / 8, halves, |columns| {
-        let (mut sum, mut block, mut scratch) = (Mat::zeros(n, n), Mat::zeros(n, 256), Vec::new());
-        for columns in columns.chunks(block.cols()) {
+        let mut sum = Mat::zeros(n, n);
+        for columns in columns.chunks(4096) {
             monitor.check()?;
-            for (&j, out) in columns.iter().zip(block.columns_mut()) {
-                let column = problem.x.column(j, 0..n, &mut scratch);
-                let (mean, scale) = (coordinates[j].moments.mean, coordinates[j].l2.sqrt().recip());
-                out.iter_mut()
-                    .zip(column.values)
-                    .for_each(|(out, x)| *out = (x - column.centre - mean) * scale);
-            }
-            add_outer(&mut sum, &block, columns.len());
+            sum.add_scaled(
+                1.0,
+                &row_space::kernel(problem, coordinates, columns, |j| coordinates[j].l2.sqrt()),
+            );
         }
         Ok(sum)
     })?;

@@ -1,0 +1,54 @@
+"""The manual's code and the examples run, and the API reference is up to date."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+from helpers import quiet
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if BLOCK.search(page.read_text("utf-8"))
+]
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_code_runs_and_prints_what_is_shown(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code, shown in BLOCK.findall(page.read_text("utf-8")):
+        with quiet():
+            exec(code, names)
+        assert capsys.readouterr().out.split() == shown.split()
+        plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "n_plots"),
+    [
+        ("smoking", ["4.567", "758.42", "0.6687", "0.6806"], 10),
+        ("lymphoma", ["of 7,399 coefficients selected"], 2),
+    ],
+)
+def test_examples(name, expected, n_plots, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [name, str(tmp_path)])
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    plt.close("all")
+    printed = capsys.readouterr().out
+    assert [text for text in expected if text not in printed] == []
+    assert len(list(tmp_path.glob("*.png"))) == n_plots
+
+
+def test_the_api_reference_matches_the_docstrings():
+    built = runpy.run_path(str(ROOT / "docs" / "build_api.py"))["reference"]()
+    assert built == (ROOT / "docs" / "api.md").read_text("utf-8"), "run python docs/build_api.py"
