@@ -138,7 +138,10 @@ def others():
     show(
         "`best_subset`, 20 weak terms on 1,000 rows", duration(seconds(lambda: rs.best_subset(fit)))
     )
-    script = "from time import perf_counter as t; a = t(); import pandas; b = t(); import riskset; print((t() - b) / (b - a))"
+    script = (
+        "from time import perf_counter as t; a = t(); import pandas; b = t(); import riskset; "
+        "print((t() - b) / (b - a))"
+    )
     shares = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(7)]
     show("`import riskset`", f"{np.median(shares):.0%} on top of importing pandas")
 

@@ -185,11 +185,13 @@ def test_a_status_in_words_is_not_guessed():
         rs.coxph('Surv(stop, status == "yes") ~ k', frame)
 
 
-def test_levels_that_differ_in_case_or_spaces_are_named():
+@pytest.mark.parametrize("twin", ["P", " p", "p.", "p\u200b", "\uff50"])
+def test_levels_that_differ_in_case_or_spaces_are_named(twin):
     frame = clean()
-    frame.loc[:9, "a"] = "P "
-    with pytest.warns(rs.DataWarning, match="'p'.*'P '|'P '.*'p'"):
+    frame.loc[:9, "a"] = twin
+    with pytest.warns(rs.DataWarning, match="differ only") as caught:
         rs.coxph("Surv(stop, event) ~ a", frame)
+    assert all(repr(level) in str(caught[0].message) for level in ("p", twin))
 
 
 def test_a_series_in_another_order_is_refused():

@@ -136,6 +136,14 @@ def test_update_works_on_terms():
     assert fit("(age > 60) + x").update("~ .^2").terms == ["age > 60", "x", "age > 60:x"]
 
 
+def test_deep_nesting_takes_linear_time():
+    assert_close(fit("as.numeric(" * 90 + "x" + ")" * 90).coef, fit("x").coef, 1e-12)
+
+
+def test_a_bare_comparison_survives_beside_strata():
+    assert_close(fit("(z >= 1) * a + strata(g)").coef, fit("I(z >= 1) * a + strata(g)").coef, 1e-12)
+
+
 def test_undefined_values_are_reported():
     with pytest.warns(rs.DataWarning, match=r"log\(z\) is undefined"):
         assert fit("log(z)").n == (FRAME.z > 0).sum()

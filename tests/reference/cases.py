@@ -50,7 +50,9 @@ def random_formula(seed):
 
     extras = ["", "", "", " + strata(class)", " + cluster(id)", " + offset(z/4)", " - 1"]
     extras += [f" - {rng.choice(pool)}", f" + {rng.choice(pool)}*strata(class)"]
-    return f"Surv(time, event) ~ {terms(2)}{rng.choice(extras)}"
+    text = f"Surv(time, event) ~ {terms(2)}{rng.choice(extras)}"
+    # Beside these two, R pastes the formula together again and loses the parentheses.
+    return text.replace("(z>=1)", "I(z>=1)") if "strata" in text or "cluster" in text else text
 
 
 def random_cox(seed):

@@ -194,9 +194,10 @@ class Sample:
             if value is not None:
                 missing = missing | is_missing(value)
         is_incomplete = take(missing, subset)
-        is_used = (
-            ~is_incomplete if weights is None else ~is_incomplete & (take(weights, subset) != 0)
-        )
+        is_used = ~is_incomplete
+        if weights is not None:
+            counts = take(weights, subset) != 0
+            is_used, is_incomplete = is_used & counts, is_incomplete & counts
         rows = subset
         if not is_used.all():
             rows = np.flatnonzero(is_used) if subset is None else subset[is_used]

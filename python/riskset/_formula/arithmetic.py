@@ -10,6 +10,7 @@ import numpy as np
 from .._errors import DataError, DataWarning, FormulaError, listing, warn
 from .._types import Array, Floats
 from .calls import Arguments, function
+from .numerals import plain_spelling
 from .values import (
     Dates,
     Factor,
@@ -148,8 +149,8 @@ def _comparable(
 
 
 def _warn_of_near_misses(a: Factor, b: Factor, labels: tuple[str, str]) -> None:
-    wanted = {level.strip().casefold() for level in b.levels}
-    near = [level for level in set(a.levels) - set(b.levels) if level.strip().casefold() in wanted]
+    wanted = {plain_spelling(level) for level in b.levels}
+    near = [level for level in set(a.levels) - set(b.levels) if plain_spelling(level) in wanted]
     if near:
         warn(
             f"{labels[0]} holds {listing(sorted(near))}, which differs from {labels[1]} only in "

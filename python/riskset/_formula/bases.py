@@ -143,13 +143,16 @@ def _bs(args: Arguments) -> Value:
         args.flag("intercept", False),
     )
     knots = args.learn(lambda: _knots(args, x, degree + intercept))
+    args.check_size(len(x) * len(knots))
     return _result(_b_splines(knots, degree)(x)[:, 1 - intercept :])
 
 
 @function("ns", "x df knots intercept Boundary.knots")
 def _ns(args: Arguments) -> Value:
     x, intercept = _finite_input(args), args.flag("intercept", False)
-    return _result(natural_spline(x, args.learn(lambda: _knots(args, x, 1 + intercept)), intercept))
+    knots = args.learn(lambda: _knots(args, x, 1 + intercept))
+    args.check_size(len(x) * len(knots))
+    return _result(natural_spline(x, knots, intercept))
 
 
 def natural_spline(x: Floats, knots: list[float], intercept: bool) -> Floats:

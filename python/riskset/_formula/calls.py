@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -14,6 +14,8 @@ from .syntax import Call, Node, deparse
 from .values import Factor, Value, as_number, length
 
 State = TypeVar("State")
+
+MOST_VALUES = 250_000_000
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Arguments:
     rest: list[tuple[str | None, Node]]
     evaluate: Callable[[Node], Value]
     states: dict[str, Any]
+    _values: dict[str, Value] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -40,7 +43,10 @@ class Arguments:
     def value(self, name: str) -> Value:
         if name not in self.nodes:
             raise self.error(f"the argument {name!r} is missing")
-        return self.evaluate(self.nodes[name])
+        # Once only, or nested calls would take exponential time.
+        if name not in self._values:
+            self._values[name] = self.evaluate(self.nodes[name])
+        return self._values[name]
 
     def numbers(self, name: str) -> Floats:
         return as_number(self.value(name), shorten(deparse(self.nodes[name])))
@@ -74,7 +80,15 @@ class Arguments:
         """Each of the other arguments, with its keyword or its text."""
         if not self.rest:
             raise self.error("an argument is missing")
-        return [(keyword or deparse(node), self.evaluate(node)) for keyword, node in self.rest]
+        values, size = [], 0
+        for keyword, node in self.rest:
+            values.append((keyword or deparse(node), self.evaluate(node)))
+            self.check_size(size := size + length(values[-1][1]))
+        return values
+
+    def check_size(self, n_values: int) -> None:
+        if n_values > MOST_VALUES:
+            raise self.error(f"there would be more than {MOST_VALUES:,} values")
 
     def check_lengths(self, *values: Value) -> None:
         if len({length(value) for value in values} - {1}) > 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -61,13 +62,21 @@ def holds_numbers(levels: Sequence[str], label: str) -> bool:
     return False
 
 
+def plain_spelling(level: str) -> str:
+    """A level without what typing and encoding vary: case, spaces, a full stop, letter forms."""
+    text = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
+    if not text.isprintable():
+        text = "".join(filter(str.isprintable, text))
+    return text.removesuffix(".") or text
+
+
 def warn_of_untidy_levels(levels: Sequence[str], label: str) -> None:
     spellings = defaultdict(list)
     for level in levels:
-        spellings[" ".join(level.casefold().split())].append(level)
+        spellings[plain_spelling(level)].append(level)
     if twins := [level for group in spellings.values() if len(group) > 1 for level in group]:
         warn(
-            f"{label} has levels that differ only in case or spaces, and they are kept apart: "
+            f"{label} has levels that differ only in case, spaces or the like, and are kept apart: "
             f"{listing(twins)}. Tidy the column if they mean the same.",
             DataWarning,
         )
