@@ -31,6 +31,8 @@ def critical_value(level: float) -> float:
 
 def quadratic_form(vector: Floats, variance: Floats) -> tuple[float, int]:
     """`v' V^- v` and the rank of `V`, whatever the units of its columns."""
+    if len(vector) == 1:
+        return (float(vector[0] ** 2 / variance[0, 0]), 1) if variance[0, 0] > 0 else (0.0, 0)
     scale = np.sqrt(np.abs(np.diag(variance)))
     kept = np.flatnonzero(np.isfinite(scale) & (scale > 0))
     values, vectors = np.linalg.eigh(

@@ -106,3 +106,21 @@ def test_only_scores_for_the_same_rows_are_paired():
     assert one.compare(one).iloc[0].tolist() == [0, 0, 1]
     with pytest.raises(rs.DataError, match="different rows"):
         one.compare(other)
+
+
+def test_concordance_in_strata_that_the_model_has_not_seen():
+    frame = load("random/1")
+    fit = rs.coxph("Surv(stop, event) ~ x0 + strata(a)", frame)
+    assert (
+        rs.concordance(fit, frame.assign(a=frame.a + " (new)")).estimate
+        == rs.concordance(fit).estimate
+    )
+
+
+def test_a_matrix_model_is_judged_on_a_pair():
+    frame = load("random/1")
+    x, y = frame[["x0", "x1"]].to_numpy(), rs.Surv(frame.stop, frame.event)
+    by_formula = rs.brier(rs.coxph("Surv(stop, event) ~ x0 + x1", frame[:40]), frame[40:], times=2)
+    assert_close(
+        rs.brier(rs.coxph(x[:40], y[:40]), (x[40:], y[40:]), times=2).score, by_formula.score, 1e-12
+    )

@@ -67,8 +67,8 @@ def concordance(
     Parameters
     ----------
     model, newdata
-        A plain or penalised model and, optionally, new rows with their follow-up; or a `Surv` and
-        a risk score. Rows with a missing value are left out.
+        A plain or penalised model and, optionally, new rows with their follow-up (for a model of a
+        matrix, the pair ``(x, y)``); or a `Surv` and a risk score. Incomplete rows are left out.
     method : {"harrell", "uno"}
         Uno's weights each event by the inverse square of the chance of being uncensored.
     tau : float, optional
@@ -93,7 +93,9 @@ def concordance(
         sample = model._data.sample
         found = model._data.engine.concordance(model._model, uno, tau, sample.clusters)
     else:
-        scores = Scores.read(model, newdata, weights=weights, strata=strata, cluster=cluster)
+        scores = Scores.read(
+            model, newdata, needs_baseline=False, weights=weights, strata=strata, cluster=cluster
+        )
         sample = scores.sample
         found = _core.FollowUp(sample.outcome()).concordance(scores.risk, uno, tau, sample.clusters)
         if math.isnan(found["estimate"]):

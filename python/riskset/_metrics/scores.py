@@ -9,11 +9,11 @@ import numpy as np
 
 from .. import _core
 from .._data.sample import Keywords, Sample, read_array, take
-from .._data.surv import as_surv
-from .._data.tables import MatrixTable
+from .._data.surv import Surv, as_surv
+from .._data.tables import MatrixTable, Table
 from .._errors import DataError
 from .._formula.evaluate import Evaluator, Memory
-from .._formula.values import as_number
+from .._formula.values import Factor, as_number
 from .._models.model import FittedModel, Model
 from .._models.rows import NewRows
 from .._types import Floats, Ints, PerRow
@@ -31,71 +31,69 @@ class Scores:
 
     @classmethod
     def read(
-        cls,
-        first: Any,
-        second: Any,
-        *,
-        weights: PerRow = None,
-        strata: PerRow = None,
-        cluster: PerRow = None,
+        cls, first: Any, second: Any, *, needs_baseline: bool = True, **per_row: PerRow
     ) -> Scores:
-        """From `(model, newdata)` or `(y, risk)`."""
+        """From `(model, newdata)` or `(y, risk)`. Without the baseline, new strata are fine."""
         if isinstance(first, FittedModel) and second is None:
-            if not (weights is None and strata is None and cluster is None):
+            if any(value is not None for value in per_row.values()):
                 raise DataError(
                     "A model is judged with the weights, strata and clusters it was fitted with. "
                     "To change them, pass newdata."
                 )
-            strata = first._data.sample.strata
-            return cls(
-                first._data.sample,
-                first._data.engine.predict(first._model),
-                first,
-                None if strata is None else strata.codes,
-            )
+            sample, risk = first._data.sample, first._data.engine.predict(first._model)
+            return cls(sample, risk, first, None if sample.strata is None else sample.strata.codes)
         if isinstance(first, Model):
-            rows = first._rows(second)
-            assert isinstance(rows, NewRows)
-            evaluator, y, risk = rows.evaluator, rows.response(), rows.predictor(first._beta)
-            # These columns are not the model's, so they are read as they come.
-            plain = Evaluator(evaluator.table, Memory(), is_training=True)
-            keywords = Keywords.read(
-                evaluator.table, weights=weights, strata=strata, cluster=cluster
+            return cls._of_new_rows(first, second, needs_baseline, per_row)
+        if not hasattr(first, "dtype") and not hasattr(first, "event"):
+            raise DataError(
+                "Pass a fitted model, or a Surv and a risk score, not "
+                f"{type(first).__name__}. For a path or a cross-validation, see at()."
             )
-            own = keywords.strata(evaluator, first._design.strata) if strata is None else None
-            codes = (
-                rows.strata(first._strata_levels)
-                if first._design.strata and strata is None
-                else None
-            )
-        else:
-            if not hasattr(first, "dtype") and not hasattr(first, "event"):
-                raise DataError(
-                    "Pass a fitted model, or a Surv and a risk score, not "
-                    f"{type(first).__name__}. For a path or a cross-validation, see at()."
-                )
-            if second is None:
-                raise DataError("A Surv needs a risk score beside it.")
-            y, own, codes = as_surv(first), None, None
-            table = MatrixTable(np.empty((len(y), 0)))
-            risk = as_number(read_array(second, table, "risk"), "risk")
-            plain = Evaluator(table, Memory(), is_training=True)
-            keywords = Keywords.read(table, weights=weights, strata=strata, cluster=cluster)
-        roles = (
-            own or keywords.strata(plain, keywords.sources("strata")),
-            None,
-            keywords.single(plain, "cluster"),
+        if second is None:
+            raise DataError("A Surv needs a risk score beside it.")
+        y = as_surv(first)
+        table = MatrixTable(np.empty((len(y), 0)))
+        return cls._complete(
+            table, y, as_number(read_array(second, table, "risk"), "risk"), None, per_row
         )
-        sample = Sample.select(plain, keywords, y, np.isnan(risk), roles)
+
+    @classmethod
+    def _of_new_rows(
+        cls, model: Model, newdata: Any, needs_baseline: bool, per_row: dict[str, PerRow]
+    ) -> Scores:
+        is_pair = isinstance(newdata, tuple) and len(newdata) == 2
+        rows = model._rows(newdata[0] if is_pair else newdata)
+        assert isinstance(rows, NewRows)
+        y, strata = as_surv(newdata[1]) if is_pair else rows.response(), None
+        if per_row.get("strata") is None:
+            strata = rows.keywords.strata(rows.evaluator, model._design.strata)
+        scores = cls._complete(
+            rows.evaluator.table, y, rows.predictor(model._beta), strata, per_row
+        )
+        if strata is None or not needs_baseline:
+            return replace(scores, model=model)
+        return replace(
+            scores,
+            model=model,
+            model_strata=take(rows.strata(model._strata_levels), scores.sample.rows),
+        )
+
+    @classmethod
+    def _complete(
+        cls, table: Table, y: Surv, risk: Floats, strata: Factor | None, per_row: dict[str, PerRow]
+    ) -> Scores:
+        # These columns are not the model's, so they are read as they come.
+        evaluator, keywords = (
+            Evaluator(table, Memory(), is_training=True),
+            Keywords.read(table, **per_row),
+        )
+        strata = strata or keywords.strata(evaluator, keywords.sources("strata"))
+        roles = strata, None, keywords.single(evaluator, "cluster")
+        sample = Sample.select(evaluator, keywords, y, np.isnan(risk), roles)
         if sample.n == 0:
             raise DataError("No row has follow-up, a risk score and a positive weight.")
         sample.check()
-        return cls(
-            sample,
-            np.ascontiguousarray(take(risk, sample.rows)),
-            first if isinstance(first, Model) else None,
-            None if codes is None else take(codes, sample.rows),
-        )
+        return cls(sample, np.ascontiguousarray(take(risk, sample.rows)))
 
     def pooled(self, function: str) -> _core.FollowUp:
         """The follow-up of all strata together, for censoring weights."""

@@ -170,8 +170,8 @@ class NewRows(Rows):
     def _response(self) -> Surv:
         if self._design.x_names is not None:
             raise DataError(
-                "A model of (x, y) cannot read follow-up from new rows. Use a formula, or pass "
-                "(y, risk)."
+                "A model of (x, y) cannot read follow-up from a matrix. To judge it on new "
+                "rows, pass newdata=(x, y)."
             )
         y = read_response(self.evaluator, self._design.formula.response)
         y._check(self.index)

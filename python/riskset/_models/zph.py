@@ -143,8 +143,10 @@ def cox_zph(
     for span in [*fit._design.spans, range(len(is_tested))]:
         columns = [j for j in span if is_tested[j]]
         rows.append(quadratic_form(found["score"][columns], variance[np.ix_(columns, columns)]))
-    table = pd.DataFrame(rows, pd.Index([*fit.terms, "GLOBAL"]), ["chisq", "df"])
-    table["p"] = chi_square_p(table["chisq"], table["df"])
+    chisq, df = map(np.array, zip(*rows, strict=True))
+    table = pd.DataFrame(
+        {"chisq": chisq, "df": df, "p": chi_square_p(chisq, df)}, [*fit.terms, "GLOBAL"], copy=False
+    )
     return ProportionalHazardsTest(
         transform if isinstance(transform, str) else "custom", fit, table, time
     )

@@ -1,5 +1,6 @@
 //! The information matrix as two symmetric products, `X' diag(mu) X - M'M`: equation (5).
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::{GroupTerms, Scan};
@@ -66,6 +67,14 @@ fn add_spans(out: &mut Mat, rows: usize, part: impl Fn(Range<usize>, &mut Mat) +
 
 fn row_product(scan: &Scan, x: &Design, columns: &[usize]) -> Mat {
     let (n, p) = (scan.index.n_rows(), columns.len());
+    // A certain event adds the same to both products. Leaving it out of both spares the
+    // cancellation, which for an outlier would swamp what the other rows contribute.
+    let mut expected = Cow::from(&scan.expected);
+    for &group in &scan.certain {
+        let (row, own) = (scan.index.events(group).start, scan.terms[group].first[0]);
+        expected.to_mut()[row] =
+            Some(expected[row] - own).filter(|&rest| rest > 1e-14 * own).unwrap_or(0.0);
+    }
     let mut product = Mat::zeros(p, p);
     add_spans(&mut product, n, |span, sum| {
         let height = span.len().min((16_384 / p.max(1)).clamp(256, 2048) / 64 * 64);
@@ -75,7 +84,7 @@ fn row_product(scan: &Scan, x: &Design, columns: &[usize]) -> Mat {
             vectorized(
                 #[inline(always)]
                 || {
-                    for (root, expected) in roots.iter_mut().zip(&scan.expected[rows.clone()]) {
+                    for (root, expected) in roots.iter_mut().zip(&expected[rows.clone()]) {
                         *root = expected.max(0.0).sqrt();
                     }
                     for (&j, out) in columns.iter().zip(block.columns_mut()) {
@@ -150,7 +159,8 @@ fn subtract_group_product(scan: &Scan, x: &Design, columns: &[usize], product: &
     let size = if scan.is_resumable() { (SLAB / p.max(1)).max(512) } else { n_groups.max(1) };
     let (mut carries, mut m) = (vec![[0.0; PANEL]; p.div_ceil(PANEL)], Mat::zeros(0, p));
     for groups in runtime::pieces(0..n_groups, size) {
-        let recipes: Vec<Recipe> = scan.terms[groups.clone()].iter().map(Recipe::new).collect();
+        let mut recipes: Vec<Recipe> = scan.terms[groups.clone()].iter().map(Recipe::new).collect();
+        scan.certain.iter().for_each(|group| recipes[group - groups.start].n_rows = 0);
         let height = recipes.iter().map(|recipe| recipe.n_rows).sum();
         if m.rows() < height {
             m = Mat::zeros(height + height / 8, p);

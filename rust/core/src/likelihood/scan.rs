@@ -26,6 +26,8 @@ pub struct Scan<'a> {
     /// By row: the weighted event indicator less `expected`, which is the gradient in `eta`.
     pub residual: Vec<f64>,
     pub terms: Vec<GroupTerms>,
+    /// The groups whose one event so outranks the rest that it was certain, as an outlier does.
+    pub(super) certain: Vec<usize>,
     /// By row: `weight * exp(eta - shift)`.
     risk: Vec<f64>,
     shift: f64,
@@ -43,6 +45,7 @@ impl<'a> Scan<'a> {
             expected: zeros(n),
             residual: zeros(n),
             terms: zeros(groups),
+            certain: Vec::new(),
             risk: zeros(n),
             shift: 0.0,
             rescaled: None,
@@ -55,6 +58,7 @@ impl<'a> Scan<'a> {
         let mut table = std::mem::take(&mut self.table);
         let totals = &mut table[..self.index.n_groups()];
         self.rescaled = None;
+        self.certain.clear();
         let mut loglik = self.exponentiate(eta);
         if loglik.is_finite() && !self.total_risks(totals) {
             let rescaled = Rescaled::new(self.index, self.weights, eta);
@@ -62,6 +66,8 @@ impl<'a> Scan<'a> {
             let events = (0..totals.len()).flat_map(|g| self.index.events(g).map(move |i| (g, i)));
             let events = events.filter(|&(_, i)| self.weights.row[i] > 0.0);
             loglik = events.map(|(g, i)| self.weights.row[i] * (eta[i] - rescaled.shift(g))).sum();
+            let is_certain = |&g: &usize| self.index.events(g).len() == 1 && totals[g][0] <= 0.0;
+            self.certain.extend((0..totals.len()).filter(is_certain));
             self.rescaled = Some(rescaled);
         }
         self.loglik = loglik - self.set_terms(totals);
