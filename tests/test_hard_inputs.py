@@ -39,7 +39,7 @@ def test_column_far_from_zero():
     assert_close([model.coef["year"], *survival(model, 10, year=2015)], [0.686439, 0.535348])
 
 
-@pytest.mark.parametrize("value", [9999, 999_999, 99_999_999])
+@pytest.mark.parametrize("value", [9999, 999_999, 99_999_999, 999_999_999])
 def test_outlier_that_fails_first(value):
     model = rs.coxph("Surv(time, status) ~ x", load("outlier").replace({"x": {9999: value}}))
     without = fit("outlier", "x", subset="x < 1000")

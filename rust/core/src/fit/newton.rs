@@ -197,8 +197,13 @@ impl<'a> Newton<'a> {
             (0..columns.len()).map(|j| factor.is_skipped(j) && !aliased[j]).collect();
         let ranges = self.problem.x.ranges();
         let moving = |j: usize| converged && step[j].abs() * ranges[columns[j]] > DIVERGING;
-        let diverging =
+        let diverging: Vec<bool> =
             (0..columns.len()).map(|j| iterations > 0 && exhausted[j] || moving(j)).collect();
+        if converged && let Some(beyond) = self.leap(columns, &point, &diverging)? {
+            let factor = beyond.information.factor(|j| aliased[j]);
+            let rest = self.fit_from(columns, (beyond, factor), aliased)?;
+            return Ok(Fit { iterations: iterations + rest.iterations, ..rest });
+        }
         let mut covariance = factor.inverse();
         for j in (0..columns.len()).filter(|&j| exhausted[j]) {
             // Its information is lost in rounding: finite, so that the other columns stay usable.
@@ -221,6 +226,28 @@ impl<'a> Newton<'a> {
             aliased,
             diverging,
         })
+    }
+
+    /// An outlier that fails first looks like divergence for as long as its row sets the curvature.
+    /// A long leap tells them apart: if the likelihood still has much to gain, this is the point.
+    fn leap(
+        &mut self,
+        columns: &[usize],
+        point: &Point,
+        suspects: &[bool],
+    ) -> Result<Option<Point>> {
+        for j in (0..columns.len()).filter(|&j| suspects[j]).take(8) {
+            let mut coef = point.coef.clone();
+            coef[j] += 1e3 * coef[j].signum() / self.problem.x.ranges()[columns[j]];
+            let enough =
+                10.0 * self.settled_gain(point.loglik) + 1e-12 * self.problem.weights.total;
+            if point.coef[j].abs() < coef[j].abs() / 2.0
+                && self.evaluate(columns, &coef)? > point.loglik + enough
+            {
+                return self.point(columns, &coef).map(Some);
+            }
+        }
+        Ok(None)
     }
 
     /// Updates a point whose coefficients were changed, keeping its information as a guide.
