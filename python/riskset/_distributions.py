@@ -15,8 +15,7 @@ def chi_square_p(statistic: Any, df: Any) -> Floats:
     """The upper tail; NaN where there are no degrees of freedom."""
     from scipy.special import chdtrc
 
-    df = np.asarray(df, float)
-    return np.asarray(chdtrc(np.where(df > 0, df, np.nan), np.maximum(statistic, 0)), float)
+    return np.where(np.greater(df, 0), chdtrc(df, np.maximum(statistic, 0)), np.nan)
 
 
 def two_sided_p(z: Any) -> Floats:
