@@ -34,7 +34,7 @@ COMMANDS = {
     "scikit-survival": ("py/bin/python", "pypi_sksurv.py", [[]]),
     "adelie": ("adelie/bin/python", "pypi_adelie.py", [["1"], [str(os.cpu_count())]]),
 }
-LONGEST_PEER = 90
+LONGEST_PEER = 60
 
 
 def ask_peer(name, arguments, folder, limit):

@@ -82,11 +82,15 @@ after_fit <- alist(
   zph = cox.zph(fit)$table[, "chisq"],
   anova = anova(fit),
   drop1 = drop1(fit),
-  brier = brier(fit, times, frame)$brier
+  brier = brier(fit, times)$brier
 )
 is_penalised <- d$task %in% c("path", "cv")
 if (is_penalised) invisible(loadNamespace("glmnet"))
-if (d$task %in% names(after_fit)) fit <- eval(bquote(coxph(.(model(terms)), frame, x = TRUE)))
+if (d$task %in% names(after_fit)) {
+  # brier() looks the data up by name, and would find the function frame() first.
+  cohort <- frame
+  fit <- eval(bquote(coxph(.(model(terms)), cohort, x = TRUE)))
+}
 call <- c(tasks, after_fit)[[d$task]]
 
 cat("ready\n")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from .._errors import listing
+from .._types import Floats
 from .report import MOST_ROWS, Grid, Report, call_line, fixed, numbers, p_value, rows_line, stars
 
 if TYPE_CHECKING:
@@ -21,14 +22,16 @@ _TEST_TITLES = {
 }
 
 
-def coefficient_grid(table: pd.DataFrame, p_header: str = "p", with_stars: bool = False) -> Grid:
-    head = table.head(MOST_ROWS)
-    columns = {name: numbers(head[name]) for name in head.columns if name not in ("z", "p")}
+def coefficient_grid(
+    names: Sequence[str], table: Mapping[str, Floats], p_header: str = "p", with_stars: bool = False
+) -> Grid:
+    head = {name: values[:MOST_ROWS].tolist() for name, values in table.items()}
+    columns = {name: numbers(head[name]) for name in head if name not in ("z", "p")}
     if "z" in head:
         columns |= {"z": fixed(head["z"], 3), p_header: [p_value(p) for p in head["p"]]}
     if with_stars:
         columns[""] = [stars(p) for p in head["p"]]
-    return Grid(list(head.index), columns, len(table) - len(head))
+    return Grid(names[:MOST_ROWS], columns, len(names) - MOST_ROWS)
 
 
 def _test_line(title: str, statistic: float, df: float, p: float) -> str:
@@ -60,19 +63,24 @@ def fit_report(fit: CoxFit) -> Report:
     if not fit.terms:
         return [call, f"Null model\n  log likelihood= {fit.loglik:.4f}\n  {_rows(fit)}"]
     test = _test_line(_TEST_TITLES["likelihood_ratio"], *fit._likelihood_ratio_test())
-    return [call, coefficient_grid(fit._coefficient_table()), f"{test}\n{_rows(fit)}", *_notes(fit)]
+    return [
+        call,
+        coefficient_grid(fit._design.names, fit._coefficients()),
+        f"{test}\n{_rows(fit)}",
+        *_notes(fit),
+    ]
 
 
 def summary_report(summary: Summary) -> Report:
     fit = summary._fit
     if not fit.terms:
         return fit_report(fit)
-    concordance = summary.concordance
+    concordance, coefficients = summary.concordance, fit._coefficients()
     lines = [
         f"Concordance= {fixed([concordance.estimate], 3)[0]}  (se = "
         f"{fixed([concordance.se], 3)[0]})"
     ]
-    lines += [_test_line(_TEST_TITLES[name], *row) for name, *row in summary.tests.itertuples()]
+    lines += [_test_line(_TEST_TITLES[name], *row) for name, row in fit._tests().items()]
     if fit.robust:
         lines.append(
             "Only the Wald and robust score tests allow for clusters and sampling weights."
@@ -81,9 +89,9 @@ def summary_report(summary: Summary) -> Report:
     return [
         call_line("coxph", fit.formula),
         "  " + _rows(fit),
-        coefficient_grid(summary.coefficients, "Pr(>|z|)", with_stars=True),
-        *(legend if np.any(summary.coefficients["p"] < 0.1) else []),
-        coefficient_grid(summary.hazard_ratios),
+        coefficient_grid(fit._design.names, coefficients, "Pr(>|z|)", with_stars=True),
+        *(legend if np.any(coefficients["p"] < 0.1) else []),
+        coefficient_grid(fit._design.names, summary._hazard_ratios()),
         "\n".join(lines),
         *_notes(fit),
     ]

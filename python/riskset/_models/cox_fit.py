@@ -276,7 +276,7 @@ class CoxFit(FittedModel):
         row |= {"concordance": found.estimate, "std_error_concordance": found.se}
         return row | {"loglik": self.loglik, "aic": self.aic, "bic": self.bic}
 
-    def _coefficient_table(self) -> pd.DataFrame:
+    def _coefficients(self) -> dict[str, Floats]:
         tidy = self._tidy(False, 0.95)
         columns = {
             "coef": tidy["estimate"],
@@ -286,7 +286,7 @@ class CoxFit(FittedModel):
         if self.robust:
             naive = np.where(self._is_aliased, np.nan, np.sqrt(np.diag(self._result["covariance"])))
             columns |= {"se(coef)": naive, "robust se": tidy["std_error"]}
-        return pd.DataFrame(columns | {"z": tidy["statistic"], "p": tidy["p_value"]}, self._names)
+        return columns | {"z": tidy["statistic"], "p": tidy["p_value"]}
 
     def _test(self, statistic: float) -> tuple[float, int, float]:
         return statistic, self.df, float(chi_square_p(statistic, self.df))
@@ -324,15 +324,18 @@ class Summary(Printable):
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        return self._fit._coefficient_table()
+        return pd.DataFrame(self._fit._coefficients(), self._fit._names)
 
     @property
     def hazard_ratios(self) -> pd.DataFrame:
+        return pd.DataFrame(self._hazard_ratios(), self._fit._names)
+
+    def _hazard_ratios(self) -> dict[str, Floats]:
         tidy, level = self._fit._tidy(True, self.level), f"{self.level:g}".removeprefix("0")
         with np.errstate(divide="ignore", over="ignore"):
             columns = {"exp(coef)": tidy["estimate"], "exp(-coef)": 1 / tidy["estimate"]}
         columns |= {f"lower {level}": tidy["conf_low"], f"upper {level}": tidy["conf_high"]}
-        return pd.DataFrame(columns, self._fit._names)
+        return columns
 
     @property
     def tests(self) -> pd.DataFrame:

@@ -193,6 +193,11 @@ class Model(Printable):
 
     @property
     def _names(self) -> pd.Index:
+        # A view, since an index's own name can be changed.
+        return self._name_index.view()
+
+    @cached_property
+    def _name_index(self) -> pd.Index:
         return pd.Index(self._design.names, dtype=str)
 
     def _rows(self, newdata: Tabular, **per_row: PerRow) -> Rows:

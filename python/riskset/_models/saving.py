@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._display.fits import coefficient_grid
 from .._display.report import Report, call_line
@@ -97,7 +96,10 @@ class SavedModel(Model):
     def _report(self) -> Report:
         coef = self.coef[self._beta != 0] if self._is_penalised else self.coef
         call = call_line("coxnet" if self._is_penalised else "coxph", self.formula)
-        return [f"A loaded model.\n{call}", coefficient_grid(pd.DataFrame({"coef": coef}))]
+        return [
+            f"A loaded model.\n{call}",
+            coefficient_grid(list(coef.index), {"coef": coef.to_numpy()}),
+        ]
 
 
 def _array(values: Any, *shape: int) -> Floats:

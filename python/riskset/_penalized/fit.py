@@ -87,13 +87,13 @@ class PenalizedFit(FittedModel):
             f"{len(self._beta):,} coefficients selected\n"
             + rows_line(self.n, self.n_events, self._data.sample.n_incomplete)
         )
-        coef = self.coef[self._beta != 0]
+        coef = self._beta[self._beta != 0]
         with np.errstate(over="ignore"):
-            table = pd.DataFrame({"coef": coef, "exp(coef)": np.exp(coef)})
+            table = {"coef": coef, "exp(coef)": np.exp(coef)}
         return [
             call_line("coxnet", self.formula),
             heading,
-            *([coefficient_grid(table)] if len(coef) else []),
+            *([coefficient_grid(self.selected, table)] if len(coef) else []),
         ]
 
 
