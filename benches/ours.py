@@ -67,7 +67,8 @@ def _time_roc(d):
 
 
 def _brier(d):
-    times = _times(d)
+    # Whole days: R moves each censoring half a day later, and so misjudges a time in between.
+    times = np.ceil(_times(d))
     return _after_fit(d, lambda fit, frame: rs.brier(fit, times=times))
 
 

@@ -16,6 +16,10 @@ def duration(seconds):
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
+def times(value):
+    return f"{value:,.0f}x" if value >= 99.5 else f"{value:.3g}x"
+
+
 def fastest(row):
     """The best peer that finished; or, if all were cut off, a lower bound."""
     finished = [peer for peer in row["peers"] if "seconds" in peer]
@@ -50,7 +54,14 @@ def line(row):
     return (
         "| "
         + " | ".join(
-            [*cells, f"{over}{ratio(row):.3g}x", verdict, others, f"{row['megabytes']:.0f}", *small]
+            [
+                *cells,
+                f"{over}{times(ratio(row))}",
+                verdict,
+                others,
+                f"{row['megabytes']:.0f}",
+                *small,
+            ]
         )
         + " |"
     )
@@ -83,7 +94,7 @@ def chart(results, path):
         left=1,
         color="#0072B2",
     )
-    ax.bar_label(bars, [f"{ratio(row):.3g}x" for row in rows], padding=3, fontsize=8)
+    ax.bar_label(bars, [f"{times(ratio(row))}" for row in rows], padding=3, fontsize=8)
     ax.plot(
         [row["target"] for row in rows],
         range(len(rows)),

@@ -82,7 +82,7 @@ after_fit <- alist(
   zph = cox.zph(fit)$table[, "chisq"],
   anova = anova(fit),
   drop1 = drop1(fit),
-  brier = brier(fit, times)$brier
+  brier = brier(fit, ceiling(times))$brier
 )
 is_penalised <- d$task %in% c("path", "cv")
 if (is_penalised) invisible(loadNamespace("glmnet"))

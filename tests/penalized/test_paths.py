@@ -81,6 +81,15 @@ def test_other_expression_data(name, alpha):
         assert kkt_violation(x, y, path.at(lam).coef, lam, alpha=alpha) <= 1e-4
 
 
+@pytest.mark.parametrize("alpha", [0, 0.5])
+def test_unstandardised_columns_of_very_different_sizes(alpha):
+    x, y = genes("DLBCL")
+    x = x * 10 ** np.random.default_rng(0).uniform(-4, 4, x.shape[1])
+    path = rs.coxnet(x, y, alpha=alpha, standardize=False, n_lambda=12)
+    assert not path.stop_reason.startswith("not converged")
+    assert worst_violation(path, x, y, alpha=alpha, standardize=False) <= 1e-4
+
+
 def test_thousands_of_active_sparse_columns():
     rng = np.random.default_rng(0)
     x = sparse.random(6000, 2600, density=0.01, format="csr", random_state=0)

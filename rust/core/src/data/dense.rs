@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use ndarray::Axis;
 
 use super::Source;
-use super::sketch::Sketch;
+use super::sketch::Rounded;
 use crate::error::require;
 use crate::linalg::{Column, Mat, vectorized};
 use crate::{Error, Result, runtime};
@@ -18,7 +18,7 @@ pub struct Dense {
     values: Mat,
     centres: Vec<f64>,
     pub(super) ranges: Vec<f64>,
-    sketch: OnceLock<Sketch>,
+    sketch: OnceLock<Rounded>,
 }
 
 impl Dense {
@@ -67,10 +67,10 @@ impl Dense {
         range(values).map(|range| self.ranges[j] = range).is_some()
     }
 
-    pub(super) fn sketch(&self) -> &Sketch {
+    pub(super) fn sketch(&self) -> &Rounded {
         // Built outside the lock: a worker that waits on it could be the one the build needs.
         self.sketch.get().unwrap_or_else(|| {
-            let sketch = Sketch::new(self, self.values.rows());
+            let sketch = Rounded::new(self, self.values.rows());
             self.sketch.get_or_init(|| sketch)
         })
     }

@@ -122,10 +122,12 @@ impl Design {
         }
     }
 
-    /// The coarse copy, if a pass over so many columns is large enough to gain from it.
-    pub fn sketch(&self, n_columns: usize, n_rows: usize) -> Option<&Sketch> {
+    /// The coarse copy, if a pass over these columns is large enough to gain from it.
+    pub fn sketch(&self, columns: &[usize], n_rows: usize) -> Option<Sketch<'_>> {
+        let work = self.work(columns, n_rows);
         match self {
-            Self::Dense(x) if n_columns * n_rows > TASK && n_rows > 48 => Some(x.sketch()),
+            Self::Dense(x) if work > TASK && n_rows > 48 => Some(Sketch::Dense(x.sketch())),
+            Self::Sparse(x) if work > 4 * TASK + 8 * n_rows => Some(Sketch::Sparse(x, x.rounded())),
             _ => None,
         }
     }
@@ -137,7 +139,7 @@ impl Design {
         v: &[f64],
         bar: impl Fn(usize) -> f64,
     ) -> Vec<f64> {
-        let Some(sketch) = self.sketch(columns.len(), v.len()) else {
+        let Some(Sketch::Dense(sketch)) = self.sketch(columns, v.len()) else {
             return self.dots(columns, v);
         };
         let (mut out, error, length) =

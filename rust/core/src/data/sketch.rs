@@ -1,10 +1,10 @@
-//! A coarse copy of a dense design, in a quarter of the bytes.
+//! A coarse copy of the design, with each value in 16 bits.
 //!
 //! A path's passes over the design are bound by memory. This copy gives each gradient within a
 //! proven bound, equation (15), so that only columns near their threshold are read in full; and it
 //! carries the steps that lead up to a solution, which is then checked on the real columns.
 
-use super::Dense;
+use super::{Dense, Sparse};
 use crate::linalg::{self, Column, largest_magnitude, vectorized, zeros};
 use crate::runtime;
 
@@ -16,7 +16,66 @@ const RUN: usize = 1024;
 /// The relative error of such a sum: a lane adds at most `RUN / 4` terms, each rounding by 2^-24.
 const SUM_ERROR: f64 = 2e-5;
 
-pub struct Sketch {
+/// Rough products, whatever the storage.
+#[derive(Clone, Copy)]
+pub enum Sketch<'a> {
+    Dense(&'a Rounded),
+    /// Its own pattern, with its stored values rounded to units of a column's range.
+    Sparse(&'a Sparse, &'a [i16]),
+}
+
+impl Sketch<'_> {
+    /// `X[:, columns]' v`, roughly.
+    pub fn dots(self, columns: &[usize], v: &[f64]) -> Vec<f64> {
+        let (x, values) = match self {
+            Self::Dense(x) => return x.dots(columns, v),
+            Self::Sparse(x, values) => (x, values),
+        };
+        let (v, scale) = normalised(v, v.len());
+        let dot =
+            |&j: &usize| scale * x.ranges[j] / LARGEST * f64::from(x.coarse_dot(j, values, &v));
+        runtime::map(usize::MAX, columns.chunks(256), |columns| {
+            columns.iter().map(dot).collect::<Vec<_>>()
+        })
+        .concat()
+    }
+
+    /// `out += X[:, columns] * coef`, roughly.
+    pub fn add_product(self, columns: &[usize], coef: &[f64], out: &mut [f64]) {
+        let (x, values) = match self {
+            Self::Dense(x) => return x.add_product(columns, coef, out),
+            Self::Sparse(x, values) => (x, values),
+        };
+        let coef: Vec<f64> =
+            columns.iter().zip(coef).map(|(&j, b)| b * x.ranges[j] / LARGEST).collect();
+        let ((coef, scale), width, n) =
+            (normalised(&coef, coef.len()), columns.len().div_ceil(2), out.len());
+        let parts = runtime::map(
+            usize::MAX,
+            columns.chunks(width).zip(coef.chunks(width)),
+            |(columns, coef)| {
+                let mut part = vec![0.0; n];
+                for (&j, &coef) in columns.iter().zip(coef).filter(|(_, coef)| **coef != 0.0) {
+                    x.coarse_add(j, values, coef, &mut part);
+                }
+                part
+            },
+        );
+        for part in parts {
+            out.iter_mut()
+                .zip(part)
+                .for_each(|(out, sum): (_, f32)| *out += scale * f64::from(sum));
+        }
+    }
+}
+
+/// A stored value of a sparse column, as [`Sketch::Sparse`] holds it.
+pub(super) fn round_share(centred: f64, range: f64) -> i16 {
+    (centred / range * LARGEST).round() as i16
+}
+
+/// A dense design, rounded.
+pub struct Rounded {
     values: Vec<i16>,
     stride: usize,
     /// By column: the value of one unit, and the length of the rounded column.
@@ -50,7 +109,7 @@ fn normalised(values: &[f64], len: usize) -> (Vec<f32>, f64) {
     (out, scale)
 }
 
-impl Sketch {
+impl Rounded {
     pub fn new(x: &Dense, n_rows: usize) -> Self {
         let (stride, p) = (n_rows.next_multiple_of(LINE), x.ranges.len());
         let mut values = zeros(stride * p);
@@ -127,7 +186,7 @@ mod tests {
                 (0..9).map(|j| (0..n).map(|_| 1e3 + draw(j)).collect()).collect();
             let x = Dense::new(Mat::from_fn(n, 9, |i, j| data[j][i])).unwrap();
             let centred = |i: usize, j: usize| data[j][i] - x.column(j, 0..n).centre;
-            let (sketch, columns) = (Sketch::new(&x, n), (0..9).collect::<Vec<_>>());
+            let (sketch, columns) = (Rounded::new(&x, n), (0..9).collect::<Vec<_>>());
             for (j, found) in sketch.dots(&columns, &v).into_iter().enumerate() {
                 let exact: f64 = (0..n).map(|i| centred(i, j) * v[i]).sum();
                 let bound = sketch.error_bound()(j) * linalg::dot(&v, &v).sqrt();

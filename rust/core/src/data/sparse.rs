@@ -1,8 +1,10 @@
 //! A sparse design: compressed columns over the sorted rows, never centred in memory.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::dense::LARGEST_VALUE;
+use super::sketch::round_share;
 use crate::error::require;
 use crate::linalg::zeros;
 use crate::{Error, Result};
@@ -22,6 +24,7 @@ pub struct Sparse {
     /// Zero, unless a column is stored in full: only such a column can sit far from zero.
     pub(super) centres: Vec<f64>,
     pub(super) ranges: Vec<f64>,
+    rounded: OnceLock<Vec<i16>>,
 }
 
 impl Sparse {
@@ -64,7 +67,53 @@ impl Sparse {
             centres.push(centre);
             ranges.push(bounds.1 - bounds.0);
         }
-        Ok(Self { starts, rows: positions, values, centres, ranges })
+        Ok(Self { starts, rows: positions, values, centres, ranges, rounded: OnceLock::new() })
+    }
+
+    /// Where column `j` is stored, and its rows.
+    fn pattern(&self, j: usize) -> (Range<usize>, &[u32]) {
+        let stored = self.starts[j]..self.starts[j + 1];
+        (stored.clone(), &self.rows[stored])
+    }
+
+    pub(super) fn rounded(&self) -> &[i16] {
+        self.rounded.get_or_init(|| {
+            let column = |j: usize| {
+                self.values[self.pattern(j).0]
+                    .iter()
+                    .map(move |x| round_share(x - self.centres[j], self.ranges[j]))
+            };
+            (0..self.ranges.len()).flat_map(column).collect()
+        })
+    }
+
+    /// Column `j` of the `rounded` values, times `v`. This loop and the next are most of a sparse
+    /// path, so they check bounds once for each column.
+    pub(super) fn coarse_dot(&self, j: usize, rounded: &[i16], v: &[f32]) -> f32 {
+        let (stored, rows) = self.pattern(j);
+        assert!(rows.last().is_none_or(|&last| (last as usize) < v.len()));
+        // SAFETY: a column's rows ascend, and the last is in range.
+        let term = |row: u32, value: f32| value * unsafe { v.get_unchecked(row as usize) };
+        let (rows, values) = (rows.as_chunks::<8>(), rounded[stored].as_chunks::<8>());
+        let mut sums = [0.0; 8];
+        for (rows, values) in rows.0.iter().zip(values.0) {
+            let values = values.map(f32::from);
+            (0..8).for_each(|k| sums[k] += term(rows[k], values[k]));
+        }
+        rows.1.iter().zip(values.1).map(|(&row, &value)| term(row, value.into())).chain(sums).sum()
+    }
+
+    pub(super) fn coarse_add(&self, j: usize, rounded: &[i16], factor: f32, out: &mut [f32]) {
+        let (stored, rows) = self.pattern(j);
+        assert!(rows.last().is_none_or(|&last| (last as usize) < out.len()));
+        // SAFETY: a column's rows ascend, and the last is in range.
+        let mut add = |row: u32, term: f32| *unsafe { out.get_unchecked_mut(row as usize) } += term;
+        let (rows, values) = (rows.as_chunks::<8>(), rounded[stored].as_chunks::<8>());
+        for (rows, values) in rows.0.iter().zip(values.0) {
+            let terms = values.map(|value| factor * f32::from(value));
+            (0..8).for_each(|k| add(rows[k], terms[k]));
+        }
+        rows.1.iter().zip(values.1).for_each(|(&row, &value)| add(row, factor * f32::from(value)));
     }
 
     pub fn n_stored(&self, j: usize) -> usize {

@@ -62,7 +62,7 @@ impl<'a> Loss<'a> {
         self.base.2 = self.drift.unwrap_or(0.0);
     }
 
-    pub fn try_roughly(&mut self, sketch: &Sketch, columns: &[usize], step: &[f64]) {
+    pub fn try_roughly(&mut self, sketch: Sketch, columns: &[usize], step: &[f64]) {
         let (eta, residual, drift) = &self.base;
         self.eta.fill(0.0);
         sketch.add_product(columns, step, &mut self.eta);
@@ -79,7 +79,7 @@ impl<'a> Loss<'a> {
     }
 
     /// Accepts the point last tried roughly.
-    pub fn advance_gradient(&mut self, sketch: &Sketch, columns: &[usize]) {
+    pub fn advance_gradient(&mut self, sketch: Sketch, columns: &[usize]) {
         crate::linalg::axpy(-1.0, &self.scan.residual, &mut self.base.1);
         let per_weight = self.per_weight();
         for (&j, fall) in columns.iter().zip(sketch.dots(columns, &self.base.1)) {

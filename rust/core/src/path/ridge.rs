@@ -2,9 +2,9 @@
 //!
 //! The solution lies in the span of the rows, so the penalised columns can be replaced by their
 //! principal components. The ordinary solver runs on those, and the whole path is mapped back and
-//! checked against the real columns in two matrix products.
+//! checked against the real columns.
 
-use super::grid::{Path, Plan, StopReason, relative, walk};
+use super::grid::{Path, Plan, Solution, StopReason, relative, walk};
 use super::penalty::Coordinate;
 use super::row_space;
 use super::solver::Solver;
@@ -69,26 +69,18 @@ pub(super) fn solve_in_row_space(
         (vec![0.0; rotated.len()], 0.0),
         monitor,
     );
-    let mut etas = Vec::new();
-    let mut path = walk(solver, &tighter, monitor, &mut |eta, _| etas.push(eta.to_vec()))?;
+    let mut path = walk(solver, &tighter, monitor, &mut |_, _| ())?;
 
-    let count = path.solutions.len();
-    let (mut theta, mut residuals) = (Mat::zeros(rotated.len(), count), Mat::zeros(n, count));
-    let mut scan = Scan::new(problem.index, problem.weights);
-    for (l, solution) in path.solutions.iter().enumerate() {
-        solution.columns.iter().zip(&solution.coef).for_each(|(&k, &b)| theta[(k, l)] = b);
-        scan.update(&etas[l]);
-        residuals.col_mut(l).copy_from_slice(&scan.residual);
+    let mut theta = Mat::zeros(rotated.len(), path.solutions.len());
+    for (solution, theta) in path.solutions.iter().zip(theta.columns_mut()) {
+        solution.columns.iter().zip(&solution.coef).for_each(|(&k, &b)| theta[k] = b);
     }
     let inverse_root = Mat::from_fn(n, rotated.len(), |i, k| {
         kept.get(k).map_or(0.0, |&k| vectors[(i, k)] / values[k].sqrt())
     });
     let duals = multiply(&inverse_root, &theta);
-    let columns = [penalised.clone(), others].concat();
-    let (pulls, scores) =
-        (problem.x.cross(&penalised, &duals), problem.x.cross(&columns, &residuals));
-
-    let mut is_optimal = path.stop_reason != StopReason::NotConverged;
+    let (pulls, columns) =
+        (problem.x.cross(&penalised, &duals), [&penalised[..], &others].concat());
     for (l, solution) in path.solutions.iter_mut().enumerate() {
         let dual_sum: f64 = duals.col(l).iter().sum();
         let unrotate = |(&j, pull): (&usize, &f64)| {
@@ -97,21 +89,53 @@ pub(super) fn solve_in_row_space(
         solution.coef = penalised.iter().zip(pulls.col(l)).map(unrotate).collect();
         solution.coef.extend(&theta.col(l)[rank..]);
         solution.columns = columns.clone();
-        let violations =
-            columns.iter().zip(&solution.coef).zip(scores.col(l)).map(|((&j, &b), score)| {
-                coordinates[j].slope(b, -score / problem.weights.total, solution.lambda).abs()
-                    / coordinates[j].scale
-            });
-        let violation = violations.fold(0.0, f64::max);
-        is_optimal &= violation <= plan.thresholds[l];
-        solution.kkt = relative(violation, solution.lambda);
     }
-    if !is_optimal {
+
+    let (etas, violations) = check(problem, coordinates, &columns, &path.solutions, monitor)?;
+    let is_optimal =
+        violations.iter().zip(&plan.thresholds).all(|(found, allowed)| found <= allowed);
+    if !is_optimal || path.stop_reason == StopReason::NotConverged {
         monitor.plan(plan.lambdas.len());
         return Ok(None);
     }
-    etas.iter().zip(&path.solutions).for_each(|(eta, solution)| observe(eta, solution.loglik));
+    for ((solution, eta), violation) in
+        path.solutions.iter_mut().zip(etas.columns()).zip(violations)
+    {
+        solution.kkt = relative(violation, solution.lambda);
+        observe(eta, solution.loglik);
+    }
     Ok(Some(path))
+}
+
+/// Each solution's predictor and largest violation, from the real columns. The components lose
+/// precision when the columns' penalties differ by many orders of magnitude.
+fn check(
+    problem: Problem,
+    coordinates: &[Coordinate],
+    columns: &[usize],
+    solutions: &[Solution],
+    monitor: &Monitor,
+) -> Result<(Mat, Vec<f64>)> {
+    let n = problem.n_rows();
+    let (mut etas, mut residuals) =
+        (Mat::zeros(n, solutions.len()), Mat::zeros(n, solutions.len()));
+    let jobs = solutions.iter().zip(etas.columns_mut()).zip(residuals.columns_mut());
+    runtime::map_jobs(n * columns.len() * solutions.len(), jobs, |((solution, eta), residual)| {
+        problem.predict(columns, &solution.coef, eta);
+        let mut scan = Scan::new(problem.index, problem.weights);
+        scan.update(eta);
+        residual.copy_from_slice(&scan.residual);
+        monitor.check()
+    })?;
+    let scores = problem.x.cross(columns, &residuals);
+    let worst = |(solution, scores): (&Solution, &[f64])| {
+        let violations = columns.iter().zip(&solution.coef).zip(scores).map(|((&j, &b), score)| {
+            coordinates[j].slope(b, -score / problem.weights.total, solution.lambda).abs()
+                / coordinates[j].scale
+        });
+        violations.fold(0.0, f64::max)
+    };
+    Ok((etas, solutions.iter().zip(scores.columns()).map(worst).collect()))
 }
 
 /// The lower triangle of `Z Z'`, where `Z` is the centred columns scaled to equal penalties.

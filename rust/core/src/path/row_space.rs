@@ -69,7 +69,8 @@ impl<'a> RowSpace<'a> {
     /// An unpenalised column is given a little ridge here; the secants make up the difference.
     fn ridge(&self, j: usize) -> f64 {
         let coordinate = &self.coordinates[j];
-        (self.lambda * coordinate.l2).max(1e-3 * coordinate.moments.variance)
+        let least = if coordinate.l2 > 0.0 { 1e-7 } else { 1e-3 };
+        (self.lambda * coordinate.l2).max(least * coordinate.moments.variance)
     }
 
     fn core_times(&self, v: &[f64]) -> Vec<f64> {

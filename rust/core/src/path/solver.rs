@@ -160,7 +160,7 @@ impl<'a> Solver<'a> {
     }
 
     /// Moves to the point last tried, and remembers how the gradient changed on the way.
-    fn accept(&mut self, coef: &[f64], step: Vec<f64>, sketch: Option<&Sketch>) {
+    fn accept(&mut self, coef: &[f64], step: Vec<f64>, sketch: Option<Sketch>) {
         let mut change = self.working_values(&self.loss.gradient);
         match sketch {
             Some(sketch) => self.loss.advance_gradient(sketch, &self.working),
@@ -198,15 +198,15 @@ impl<'a> Solver<'a> {
             let target = if self.curvature.is_diagonal {
                 self.diagonal_target(&iterate)
             } else {
-                self.newton_target(&iterate)
+                self.newton_target(&iterate)?
             };
             // A step that is likely to be the last must be exact, or it would have to be repeated.
-            let last_step = if self.curvature.is_diagonal { 1.0 } else { 6.0 } * threshold;
+            let last_step = if self.curvature.is_diagonal { 2.5 } else { 6.0 } * threshold;
             let may_be_rough = idle == 0 && worst > last_step;
             let sketch = self
                 .problem
                 .x
-                .sketch(self.working.len(), self.problem.n_rows())
+                .sketch(&self.working, self.problem.n_rows())
                 .filter(|_| may_be_rough);
             let gained = self.line_search(&iterate, &target, sketch);
             idle = if gained || worst < 0.9 * best { 0 } else { idle + 1 };
@@ -249,9 +249,10 @@ impl<'a> Solver<'a> {
 
     /// Minimises the quadratic model by active sets: solve with the signs fixed, stop at the first
     /// coefficient to reach zero or a limit, hold it there, and solve again.
-    fn newton_target(&mut self, iterate: &Iterate) -> Vec<f64> {
+    fn newton_target(&mut self, iterate: &Iterate) -> Result<Vec<f64>> {
         let (mut target, mut slope) = (iterate.coef.clone(), iterate.slope.clone());
         loop {
+            self.monitor.check()?;
             let fall =
                 self.memory.solve(slope.clone(), |v| self.curvature.solve(v, &self.position));
             let wall = |k: usize| if fall[k] > 0.0 { iterate.span[k].0 } else { iterate.span[k].1 };
@@ -269,7 +270,7 @@ impl<'a> Solver<'a> {
                 }
             }
             if share == 1.0 {
-                return target;
+                return Ok(target);
             }
         }
     }
@@ -303,7 +304,7 @@ impl<'a> Solver<'a> {
     }
 
     /// Backtracks on the objective. Returns whether it fell by more than rounding error.
-    fn line_search(&mut self, iterate: &Iterate, target: &[f64], sketch: Option<&Sketch>) -> bool {
+    fn line_search(&mut self, iterate: &Iterate, target: &[f64], sketch: Option<Sketch>) -> bool {
         let before = self.objective(&iterate.coef);
         let rounding = 1e-14 * (before.abs() + 1.0);
         let is_exact = self.loss.is_exact() && sketch.is_none();
