@@ -2,6 +2,8 @@
 
 import copy
 import gc
+import os
+import sys
 import warnings
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import numpy as np
 import polars
 
 import riskset as rs
-from exchange import formula, frame_and_terms
+from exchange import formula, frame_and_terms, read
 from riskset._running import running
 from riskset.sklearn import CoxNetCV, CoxPH
 
@@ -157,11 +159,14 @@ def comparable(task, result):
     return {"value": np.asarray(readers[task]())} if task in readers else {}
 
 
+#: Makes glibc return freed memory, which it would otherwise reuse unseen by `peak_megabytes`.
+EXACT_MEMORY = {**os.environ, "MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_TRIM_THRESHOLD_": "65536"}
+
+
 def peak_megabytes(call):
-    """How far the process grows during one call. It needs Linux's /proc."""
+    """How far a process under EXACT_MEMORY grows during one call. It needs Linux's /proc."""
     if not Path("/proc/self/clear_refs").exists():
         return float("nan")
-    import ctypes
 
     def status(field):
         return next(
@@ -171,8 +176,13 @@ def peak_megabytes(call):
         )
 
     gc.collect()
-    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = status("VmRSS")
     call()
     return (status("VmHWM") - before) * 1024 / 1e6
+
+
+if __name__ == "__main__":
+    main = next(iter(calls(read(Path(sys.argv[1]))).values()))
+    main()
+    print(peak_megabytes(main))

@@ -69,6 +69,12 @@ def accuracy(d, answer, own):
     return None
 
 
+def megabytes(folder):
+    return float(
+        subprocess.check_output([sys.executable, ours.__file__, folder], env=ours.EXACT_MEMORY)
+    )
+
+
 def run(workload, seed, seconds):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -87,7 +93,7 @@ def run(workload, seed, seconds):
         row = {
             "name": workload.name,
             "target": workload.target,
-            "megabytes": ours.peak_megabytes(main),
+            "megabytes": megabytes(folder),
         }
         row["one_thread"] = exchange.measure(lambda: ours.on_one_thread(main), seconds)[0]
         row["interfaces"] = {

@@ -11,7 +11,7 @@ import pandas as pd
 
 import riskset as rs
 from exchange import measure
-from ours import peak_megabytes
+from ours import EXACT_MEMORY, peak_megabytes
 from report import duration
 from riskset._data.model_data import Prepared, Request
 from synthetic import cohort, lymphoma
@@ -74,6 +74,7 @@ def memory():
         (rs.cv_coxnet, (50_000, 100)),
     ):
         data = cohort(0, *shape)
+        on_arrays(function, data)()  # Loads the code.
         copies = peak_megabytes(on_arrays(function, data)) * 1e6 / data.x.nbytes
         show(
             f"Memory: `{function.__name__}`, {shape[0]:,} x {shape[1]:,}",
@@ -148,7 +149,14 @@ def others():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", rs.RisksetWarning)
-    print("| Check | Result |\n| --- | --- |")
-    for check in (growth, threads, memory, design, others):
-        if check.__name__ in (sys.argv[1:] or [check.__name__]):
-            check()
+    checks = {check.__name__: check for check in (growth, threads, memory, design, others)}
+    if len(sys.argv) > 1:
+        checks[sys.argv[1]]()
+    else:
+        print("| Check | Result |\n| --- | --- |", flush=True)
+        for name in checks:
+            subprocess.run(
+                [sys.executable, __file__, name],
+                env=EXACT_MEMORY if name == "memory" else None,
+                check=True,
+            )

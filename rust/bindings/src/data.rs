@@ -376,14 +376,20 @@ impl Data {
         };
         let (lambdas, dev_ratio, kkt) =
             (each(|s| s.lambda), each(|s| s.dev_ratio), each(|s| s.kkt));
-        let coefs =
-            path.solutions.into_iter().map(|s| (positions(py, s.columns), vector(py, s.coef)));
+        // Lambdas that share their columns, as all of a ridge path's do, share one array of them.
+        let (mut coefs, mut shared) = (Vec::new(), (Arc::default(), positions(py, Vec::new())));
+        for solution in path.solutions {
+            if shared.0 != solution.columns {
+                shared = (solution.columns.clone(), positions(py, solution.columns.to_vec()));
+            }
+            coefs.push((shared.1.clone(), vector(py, solution.coef)));
+        }
         record!(py, {
             lambdas: lambdas,
             dev_ratio: dev_ratio,
             kkt: kkt,
             diverging: diverging,
-            coefs: coefs.collect::<Vec<_>>(),
+            coefs: coefs,
             stop_reason: format!("{:?}", path.stop_reason),
         })
     }

@@ -1,5 +1,7 @@
 //! The walk down a grid of lambdas, and where it ends.
 
+use std::sync::Arc;
+
 use super::penalty::Coordinate;
 use super::solver::Solver;
 use super::{Penalty, ridge};
@@ -60,7 +62,7 @@ pub enum StopReason {
 pub struct Solution {
     pub lambda: f64,
     /// The non-zero coefficients, on the data's scale.
-    pub columns: Vec<usize>,
+    pub columns: Arc<[usize]>,
     pub coef: Vec<f64>,
     pub loglik: f64,
     pub dev_ratio: f64,
@@ -209,7 +211,7 @@ pub(super) fn walk(
             solver.solve(halfway, threshold.max(1e-2 * halfway))?;
         }
         let violation = solver.solve(lambda, threshold)?;
-        let columns: Vec<usize> =
+        let columns: Arc<[usize]> =
             solver.working.iter().copied().filter(|&j| solver.coef[j] != 0.0).collect();
         if violation > threshold || columns.len() > plan.max_nonzero {
             stop_reason = if violation > threshold {

@@ -4,6 +4,8 @@
 //! principal components. The ordinary solver runs on those, and the whole path is mapped back and
 //! checked against the real columns.
 
+use std::sync::Arc;
+
 use super::grid::{Path, Plan, Solution, StopReason, relative, walk};
 use super::penalty::Coordinate;
 use super::row_space;
@@ -71,36 +73,40 @@ pub(super) fn solve_in_row_space(
     );
     let mut path = walk(solver, &tighter, monitor, &mut |_, _| ())?;
 
-    let mut theta = Mat::zeros(rotated.len(), path.solutions.len());
-    for (solution, theta) in path.solutions.iter().zip(theta.columns_mut()) {
-        solution.columns.iter().zip(&solution.coef).for_each(|(&k, &b)| theta[k] = b);
-    }
     let inverse_root = Mat::from_fn(n, rotated.len(), |i, k| {
         kept.get(k).map_or(0.0, |&k| vectors[(i, k)] / values[k].sqrt())
     });
-    let duals = multiply(&inverse_root, &theta);
-    let (pulls, columns) =
-        (problem.x.cross(&penalised, &duals), [&penalised[..], &others].concat());
-    for (l, solution) in path.solutions.iter_mut().enumerate() {
-        let dual_sum: f64 = duals.col(l).iter().sum();
-        let unrotate = |(&j, pull): (&usize, &f64)| {
-            (pull - coordinates[j].moments.mean * dual_sum) / coordinates[j].l2
-        };
-        solution.coef = penalised.iter().zip(pulls.col(l)).map(unrotate).collect();
-        solution.coef.extend(&theta.col(l)[rank..]);
-        solution.columns = columns.clone();
+    let columns: Arc<[usize]> = [&penalised[..], &others].concat().into();
+    let (mut etas, mut violations) = (Vec::new(), Vec::new());
+    // A few lambdas at a time, since each takes two vectors as long as the columns.
+    for solutions in path.solutions.chunks_mut(8) {
+        let mut theta = Mat::zeros(rotated.len(), solutions.len());
+        for (solution, theta) in solutions.iter().zip(theta.columns_mut()) {
+            solution.columns.iter().zip(&solution.coef).for_each(|(&k, &b)| theta[k] = b);
+        }
+        let duals = multiply(&inverse_root, &theta);
+        let pulls = problem.x.cross(&penalised, &duals);
+        for (l, solution) in solutions.iter_mut().enumerate() {
+            let dual_sum: f64 = duals.col(l).iter().sum();
+            let unrotate = |(&j, pull): (&usize, &f64)| {
+                (pull - coordinates[j].moments.mean * dual_sum) / coordinates[j].l2
+            };
+            let unpenalised = theta.col(l)[rank..].iter().copied();
+            solution.coef =
+                penalised.iter().zip(pulls.col(l)).map(unrotate).chain(unpenalised).collect();
+            solution.columns = columns.clone();
+        }
+        let (predictors, worst) = check(problem, coordinates, &columns, solutions, monitor)?;
+        etas.extend(predictors.columns().map(<[f64]>::to_vec));
+        violations.extend(worst);
     }
-
-    let (etas, violations) = check(problem, coordinates, &columns, &path.solutions, monitor)?;
     let is_optimal =
         violations.iter().zip(&plan.thresholds).all(|(found, allowed)| found <= allowed);
     if !is_optimal || path.stop_reason == StopReason::NotConverged {
         monitor.plan(plan.lambdas.len());
         return Ok(None);
     }
-    for ((solution, eta), violation) in
-        path.solutions.iter_mut().zip(etas.columns()).zip(violations)
-    {
+    for ((solution, eta), violation) in path.solutions.iter_mut().zip(&etas).zip(violations) {
         solution.kkt = relative(violation, solution.lambda);
         observe(eta, solution.loglik);
     }
