@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _core
 from .._errors import DataError, FormulaError, listing, shorten
-from .._formula.design import CodedTerm, Coding, Design
+from .._formula.design import MOST_ENTRIES, CodedTerm, Coding, Design
 from .._formula.evaluate import Evaluator
 from .._formula.factors import conform
 from .._formula.numerals import holds_numbers, warn_of_untidy_levels
@@ -105,6 +105,11 @@ class Variables:
                 codings[label] = Coding([str(k + 1) for k in range(value.values.shape[1])], "basis")
             elif isinstance(value, Factor):
                 seen = value.used_levels(rows)
+                if len(seen) * len(value.codes) > 2 * MOST_ENTRIES:
+                    raise DataError(
+                        f"{label} has {len(seen):,} levels, too many for a design of "
+                        f"{len(value.codes):,} rows: is it an identifier, or for strata()?"
+                    )
                 levels = sort_levels(seen) if value.is_text else list(value.levels)
                 if len(levels) < 2:
                     raise DataError(
