@@ -126,7 +126,7 @@ def design():
 
         def build(frame=frame, fresh=fresh):
             prepared = Prepared.of(Request.read(next(fresh), frame))
-            return list(prepared.variables.blocks(prepared.design, prepared.design.coded))
+            return prepared.variables.blocks(prepared.design)
 
         show(
             f"Design: {name}",

@@ -24,7 +24,8 @@ _HOMES = {
     "._metrics.concordance": "Concordance concordance",
     "._metrics.roc": "TimeROC time_roc",
     "._models.cox": "coxph",
-    "._models.cox_fit": "CoxFit Summary",
+    "._models.cox_fit": "CoxFit",
+    "._models.summary": "Summary",
     "._models.curves": "SurvivalCurves",
     "._models.kaplan_meier": "LogRankTest survdiff survfit",
     "._models.saving": "SavedModel load",
@@ -45,10 +46,11 @@ if TYPE_CHECKING:
     from ._metrics.concordance import Concordance, concordance
     from ._metrics.roc import TimeROC, time_roc
     from ._models.cox import coxph
-    from ._models.cox_fit import CoxFit, Summary
+    from ._models.cox_fit import CoxFit
     from ._models.curves import SurvivalCurves
     from ._models.kaplan_meier import LogRankTest, survdiff, survfit
     from ._models.saving import SavedModel, load
+    from ._models.summary import Summary
     from ._models.zph import ProportionalHazardsTest, cox_zph
     from ._penalized.cross_validation import CoxCV, cv_coxnet
     from ._penalized.fit import PenalizedFit

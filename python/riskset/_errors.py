@@ -110,7 +110,7 @@ def check_number(
     strict: bool = False,
 ) -> float:
     """Return a finite number between the bounds, which are excluded if `strict`."""
-    if isinstance(value, numbers.Real) and value < 1e308 and not value < -1e308:
+    if isinstance(value, (float, numbers.Real)) and value < 1e308 and not value < -1e308:
         number = float(value)
         if (low < number < high) if strict else (low <= number <= high):
             return number
@@ -120,12 +120,12 @@ def check_number(
 
 
 def check_flag(name: str, value: object, *, optional: bool = False) -> None:
-    if not (isinstance(value, bool | np.bool_) or (optional and value is None)):
+    if not ((optional and value is None) or isinstance(value, (bool, np.bool_))):
         raise DataError(f"{name} must be True or False, not {shorten(repr(value))}.")
 
 
 def check_count(name: str, value: object, low: int = 1, high: int = 1_000_000) -> int:
-    if isinstance(value, numbers.Integral) and low <= int(value) <= high:
+    if isinstance(value, (int, numbers.Integral)) and low <= int(value) <= high:
         return int(value)
     raise DataError(
         f"{name} must be a whole number from {low} to {high:,}, not {shorten(repr(value))}."

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
@@ -81,9 +81,17 @@ def thread_count(n_jobs: int | None) -> int | None:
     )
 
 
-@contextmanager
-def running(n_jobs: int | None, progress: bool | None = False, title: str = "") -> Iterator[None]:
+def running(
+    n_jobs: int | None, progress: bool | None = False, title: str = ""
+) -> AbstractContextManager[None]:
     """Apply the settings to this thread. Without `n_jobs`, an enclosing call's still holds."""
+    return (
+        nullcontext() if n_jobs is None and progress is False else _applied(n_jobs, progress, title)
+    )
+
+
+@contextmanager
+def _applied(n_jobs: int | None, progress: bool | None, title: str) -> Iterator[None]:
     threads, bar = thread_count(n_jobs), ProgressBar(title, progress)
     outer = _core.swap_settings(threads, bar)
     if n_jobs is None:

@@ -27,10 +27,10 @@ except ImportError:
         'riskset.sklearn needs scikit-learn, which is the extra "sklearn": pip install scikit-learn'
     ) from None
 
-from ._errors import DataError
+from ._errors import DataError, check_choice
 from ._metrics.concordance import concordance
 from ._models.cox import coxph
-from ._models.model import FittedModel
+from ._models.fitted import FittedModel
 from ._penalized.cross_validation import cv_coxnet
 from ._penalized.path import coxnet
 from ._types import Floats
@@ -47,7 +47,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         model = self._fit(
             X, y, weights=None if sample_weight is None else np.asarray(sample_weight), **per_row
         )
-        if len(model.dropped):
+        if model._data.sample.n_incomplete:
             raise DataError(
                 f"Row {model.dropped[0]} has a missing value. Put an imputer before "
                 f"{type(self).__name__}."
@@ -68,9 +68,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         X = self._checked(X)
         return self.model_.survfit(X, **per_row).at(times)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         weights = None if sample_weight is None else np.asarray(sample_weight)
-        return concordance(y, self.predict(X), weights=weights).estimate
+        return concordance(y, self.predict(X, offset), weights=weights).estimate
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -99,7 +99,15 @@ class CoxPH(_Estimator):
         self.ties, self.max_iter, self.tol, self.n_jobs = ties, max_iter, tol, n_jobs
 
     def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
-        return coxph(X, y, **self.get_params(), **per_row)
+        return coxph(
+            X,
+            y,
+            ties=self.ties,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            n_jobs=self.n_jobs,
+            **per_row,
+        )
 
 
 class CoxNet(_Estimator):
@@ -118,25 +126,14 @@ class CoxNet(_Estimator):
         ties: str = "efron",
         n_jobs: int | None = None,
     ) -> None:
-        self.lam, self.alpha, self.standardize, self.penalty_factor = (
-            lam,
-            alpha,
-            standardize,
-            penalty_factor,
-        )
-        self.lower_limits, self.upper_limits, self.tol, self.ties, self.n_jobs = (
-            lower_limits,
-            upper_limits,
-            tol,
-            ties,
-            n_jobs,
-        )
+        self.lam, self.alpha, self.standardize = lam, alpha, standardize
+        self.penalty_factor, self.tol, self.ties, self.n_jobs = penalty_factor, tol, ties, n_jobs
+        self.lower_limits, self.upper_limits = lower_limits, upper_limits
 
     def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
         options = self.get_params()
-        return coxnet(X, y, lambdas=[options.pop("lam")], progress=False, **options, **per_row).at(
-            self.lam
-        )
+        path = coxnet(X, y, lambdas=[options.pop("lam")], progress=False, **options, **per_row)
+        return path.at(self.lam)
 
 
 class CoxNetCV(_Estimator):
@@ -175,7 +172,7 @@ class CoxNetCV(_Estimator):
 
     def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
         options = self.get_params()
-        rule = options.pop("rule")
+        check_choice("rule", rule := options.pop("rule"), ("min", "1se"))
         self.cv_ = cv_coxnet(X, y, progress=False, **options, **per_row)
         model = self.cv_.at(rule)
         self.lam_, self.alpha_ = model.lam, model.alpha

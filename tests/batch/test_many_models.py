@@ -48,11 +48,10 @@ def test_screen_is_a_loop_over_coxph(terms, with_missing):
 
 def test_screen_with_every_complication():
     frame = load("random/1").set_index("x5").assign(x3=lambda d: d.x3.where(d.x3 < 1))
-    frame, formula = (
-        frame[["share", *frame.columns.drop("share")]],
-        "Surv(start, stop, event) ~ x0 + strata(g) + cluster(id)",
-    )
-    found = rs.screen(formula, frame, frame[["x2", "x3"]], weights="share", ties="breslow")
+    frame = frame[["share", *frame.columns.drop("share")]]
+    formula = "Surv(start, stop, event) ~ x0 + strata(g) + cluster(id)"
+    with pytest.warns(rs.InferenceWarning, match="p_lr"):
+        found = rs.screen(formula, frame, frame[["x2", "x3"]], weights="share", ties="breslow")
     assert_close(
         found[["coef", "se", "p", "p_lr", "n"]],
         by_loop(formula, frame, ["x2", "x3"], weights="share", ties="breslow"),
@@ -123,3 +122,28 @@ def test_one_failure_loses_no_other_fit():
     )
     with quiet():
         assert rs.coxph_many({"bad": formulas[1]}, load("random/1")).tidy().empty
+
+
+def test_a_censored_group_is_read_by_the_coding_of_the_whole_column():
+    frame = load("random/1")
+    frame["status"] = np.where(frame.a == "p", 1, frame.event + 1)
+    with pytest.warns(rs.RisksetWarning, match="no events"):
+        fits = rs.coxph_many("Surv(stop, status) ~ x0", frame, by="a")
+    assert list(fits.errors) == ["p"]
+    assert fits["q"].n_events == frame.event[frame.a == "q"].sum()
+
+
+def test_text_is_numbers_in_every_group_or_in_none():
+    frame = load("random/1")
+    frame["dose"] = np.where(frame.a == "p", frame.whole, frame.x1.round(1) + 0.05)
+    typed = frame.assign(dose=frame.dose.map("{:g}".format))
+    found, expected = (rs.coxph_many("Surv(stop, event) ~ dose", d, by="a") for d in (typed, frame))
+    assert_close(found.tidy()["estimate"], expected.tidy()["estimate"])
+
+
+def test_groups_keep_the_repeats_of_a_subset():
+    frame, rows = load("random/1"), np.arange(60) % 40
+    fits = rs.coxph_many("Surv(stop, event) ~ x0", frame, by="g", subset=rows)
+    assert_close(
+        fits["u"].coef, rs.coxph("Surv(stop, event) ~ x0", frame.iloc[rows].query("g == 'u'")).coef
+    )

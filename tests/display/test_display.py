@@ -3,6 +3,7 @@ from functools import cache
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.text import Text
 
@@ -107,3 +108,28 @@ def test_volcano_and_auc_plots():
     assert sum(len(line.get_xdata()) for line in ax.lines) == 3
     roc = rs.time_roc(results()["fit"], times=[1, 2, 3])
     assert_close(roc.plot_auc(label=NASTY).lines[0].get_ydata(), roc.auc)
+
+
+def texts(ax):
+    return [text.get_text() for text in ax.texts]
+
+
+def test_the_forest_plot_names_the_level_that_the_others_are_set_against():
+    frame = load("smoking").astype(
+        {"grp": pd.CategoricalDtype(["none", "combination", "patchOnly"])}
+    )
+    with quiet():
+        ax = rs.coxph("Surv(ttr, relapse) ~ grp", frame).plot()
+    assert [text.split(" (")[0] for text in texts(ax)[2::2]] == ["no rows", "0.55", "reference"]
+
+
+def test_the_numbers_at_risk_leave_out_those_yet_to_enter():
+    y = {"start": [0, 20, 20, 20], "stop": [40, 25, 30, 35], "event": 1}
+    ax = rs.survfit("Surv(start, stop, event) ~ 1", y).plot()
+    counts = dict(zip(ax.get_xticks(), map(int, texts(ax)[2:]), strict=True))
+    assert [counts[time] for time in (0, 10, 20, 25, 30, 40)] == [1, 1, 1, 4, 3, 1]
+
+
+def test_long_labels_of_curves_stay_distinct():
+    ax = rs.survfit("Surv(ttr, relapse) ~ grp + employment", load("smoking")).plot()
+    assert {"combination, ft", "patchOnly, other"} <= set(texts(ax))

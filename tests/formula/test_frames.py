@@ -192,9 +192,3 @@ def test_levels_that_differ_in_case_or_spaces_are_named(twin):
     with pytest.warns(rs.DataWarning, match="differ only") as caught:
         rs.coxph("Surv(stop, event) ~ a", frame)
     assert all(repr(level) in str(caught[0].message) for level in ("p", twin))
-
-
-def test_a_series_in_another_order_is_refused():
-    frame = load("random/1")
-    with pytest.raises(rs.DataError, match="another order"):
-        rs.coxph("Surv(stop, event) ~ x0", frame.sort_values("x0"), weights=frame.share)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import riskset as rs
-from datasets import load
+from datasets import load, random_frame
 from helpers import assert_close, naive_likelihood, quiet
 
 # The likelihood is r / (2r + 1) * 1 / (r + 1), with r = exp(b), which peaks at r = 1 / sqrt(2).
@@ -149,3 +149,25 @@ def test_perfect_ordering_diverges_quickly():
         fit = rs.coxph(np.arange(300.0), rs.Surv(np.arange(300), np.ones(300)))
     assert fit.diverging == ["x0"] or not fit.converged
     assert fit.loglik > -1e-3
+
+
+@pytest.mark.parametrize("lift", [0, 8, 14, 30])
+def test_the_error_of_a_late_entrants_expected_count(lift, tmp_path):
+    frame = random_frame(2, 80).assign(start=0.0, off=0.0)
+    late = frame.assign(start=1000.0, stop=frame.stop + 1000, off=lift)
+    frame = pd.concat([frame, late], ignore_index=True)
+    fit = rs.coxph("Surv(start, stop, event) ~ x0 + offset(off)", frame, ties="breslow")
+    risk, row = np.exp(fit.coef["x0"] * frame.x0 + frame.off), 80 + frame.stop[:80].argmax()
+    variance, slope = 0.0, 0.0
+    for time in late.stop[late.event == 1]:
+        at_risk = risk * (frame.start < time) * (frame.stop >= time)
+        step = risk[row] / at_risk.sum()
+        variance += step**2
+        slope += step * (frame.x0[row] - at_risk @ frame.x0 / at_risk.sum())
+    expected = np.sqrt(variance + slope**2 * fit.se["x0"] ** 2)
+    assert_close(fit.predict(frame, type="expected", se=True)["se"][row], expected, 1e-8)
+    if lift == 30:
+        fit.save(tmp_path / "model.json", bands=True)
+        with pytest.warns(rs.InferenceWarning, match="loaded model"):
+            found = rs.load(tmp_path / "model.json").predict(frame, type="expected", se=True)
+        assert np.isnan(found["se"][row])

@@ -3,10 +3,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 import riskset as rs
 from datasets import load, random_frame
-from helpers import assert_close
+from helpers import assert_close, worst_violation
 
 FORMULA = "Surv(start, stop, event) ~ x0 + x1 + a + strata(g) + offset(off) + cluster(id)"
 NEW = {"x0": [0.5, -1], "x1": [1, 0], "a": ["q", "p"], "g": ["v", "u"], "off": [0, 1]}
@@ -164,3 +165,36 @@ def test_a_matrix_fit_keeps_its_own_copy(frame):
             rs.coxph("Surv(stop, event) ~ x0 + x2", frame).coef,
             1e-12,
         )
+
+
+@pytest.mark.parametrize("gap", [1e4, 2.0**40])
+def test_a_constant_in_each_stratum_changes_nothing(frame, gap):
+    # On a binary grid, so that adding the gap loses no digit.
+    frame["x0"] = (frame.x0 * 64).round() / 64
+    moved, new = (d.assign(x0=d.x0 + gap * (d.g == "v")) for d in (frame, pd.DataFrame(NEW)))
+    # A curve's predictor is as large as the gap, and has that much rounding error.
+    assert_close(everything(moved, new), everything(frame), 1e-9 + 1e-15 * gap)
+    fit, near = rs.coxph(FORMULA, moved), rs.coxph(FORMULA, frame)
+    assert_close([fit.coef, fit.se], [near.coef, near.se], 1e-9)
+    assert_close(fit.residuals("dfbeta"), near.residuals("dfbeta"), 1e-9)
+    assert fit.x["x0"].equals(moved.x0)
+    assert_close(fit.predict(reference="zero"), fit.x @ fit.coef + moved.off, 1e-12)
+    assert_close(fit.predict(se=True), near.predict(se=True), 1e-9 + 1e-15 * gap)
+    found, expected = (
+        rs.screen("Surv(stop, event) ~ x1 + strata(g)", d, ["x0"]) for d in (moved, frame)
+    )
+    assert_close(found[["coef", "se"]], expected[["coef", "se"]], 1e-9)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, csr_array])
+def test_far_strata_in_dense_and_sparse_matrices(frame, storage):
+    x, y = frame[["x0", "x1"]].to_numpy(), rs.Surv(frame.stop, frame.event)
+    moved = x + np.outer(frame.g == "v", [1e8, 0])
+    fit, near = rs.coxph(storage(moved), y, strata=frame.g), rs.coxph(x, y, strata=frame.g)
+    assert_close([fit.coef, fit.se], [near.coef, near.se])
+    assert np.array_equal(fit.update("~ .").x, moved)
+    # The penalty is on the scale of the column as it was given.
+    moved = x + np.outer(frame.g == "v", [1e4, 0])
+    path = rs.coxnet(storage(moved), y, strata=frame.g, lambdas=np.geomspace(0.1, 1e-6, 8))
+    assert path.coefs.iloc[0, -1] != 0
+    assert worst_violation(path, moved, y, strata=frame.g) <= 1e-4

@@ -93,3 +93,24 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(OSError, match=r"model\.json"):
         fit.save(path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        ("x0", {"cluster": "secret"}),
+        ("x0 + cluster(factor(secret))", {}),
+        ("x0 + cluster(interaction(secret, g))", {}),
+        ("x0 + secret - secret", {}),
+        ("x0", {"subset": 'secret != "name0"'}),
+    ],
+)
+def test_levels_that_prediction_does_not_read_are_not_written(path, terms, options):
+    frame = load("random/2").assign(
+        secret=lambda d: ("name" + d.index.astype(str)).astype("category")
+    )
+    for model in (rs.coxph, lambda *given, **options: rs.coxnet(*given, **options).at(0.01)):
+        fit = model(f"Surv(stop, event) ~ {terms}", frame, **options)
+        fit.save(path)
+        assert "name1" not in path.read_text()
+        assert rs.load(path).predict(frame).equals(fit.predict(frame))

@@ -176,3 +176,19 @@ def test_validation_counts_failures_and_refuses_what_it_cannot_repeat():
         rs.validate(rs.coxph("Surv(start, stop, event) ~ x0", load("random/1")))
     with pytest.raises(rs.DataError, match="only one search"):
         rs.validate(rs.step(rs.step(rs.coxph("Surv(time, event) ~ .", noise()))))
+
+
+def test_an_infinite_coefficient_has_no_calibration_slope():
+    frame = load("smoking")
+    formula = "Surv(ttr, relapse) ~ grp + age + race"
+    found, slopes = rs.validate(rs.coxph(formula, frame), n_boot=40), []
+    x, y = rs.coxph(formula, frame).x.to_numpy(), rs.Surv(frame.ttr, frame.relapse)
+    for resample in range(40):
+        rows = np.random.default_rng([0, resample]).integers(len(x), size=len(x))
+        with quiet():
+            fit = rs.coxph(x[rows], y[rows])
+        if not fit.diverging:
+            slopes.append(rs.coxph(x @ fit.coef.fillna(0).to_numpy(), y).coef.iloc[0])
+    assert 0 < found.n_diverged == 40 - len(slopes)
+    assert_close(found.table.loc["slope", "corrected"], np.mean(slopes))
+    assert f"{found.n_diverged} had an infinite coefficient" in str(found)

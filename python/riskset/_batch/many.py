@@ -13,6 +13,7 @@ import pandas as pd
 
 from .._data.model_data import Request
 from .._data.tables import GroupedTable, Table, frame_table
+from .._data.variables import learn_meanings
 from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed
 from .._errors import (
     DataError,
@@ -148,7 +149,8 @@ def coxph_many(
     data, ties, weights, strata, offset, cluster, subset, robust, max_iter, tol
         As for `coxph`.
     by : str or list of str, optional
-        Fit each formula to each group of these columns, as if it were a frame of its own.
+        Fit each formula to each group of these columns, as if it were a frame of its own. Only
+        the coding of the status, and whether text is numbers, are judged from all rows.
     n_jobs, progress, executor
         As for `validate`.
 
@@ -175,7 +177,9 @@ def coxph_many(
     jobs: dict[tuple[Any, ...], Request | Exception] = {}
     for name, text in named.items():
         try:
-            whole: Request | Exception = Request.of_formula(text, table, keywords, by_names)
+            request = Request.of_formula(text, table, keywords, by_names)
+            known = learn_meanings(table, request.formula) if by_names else None
+            whole: Request | Exception = replace(request, known=known)
         except FormulaError as error:
             if not has_model:
                 raise
@@ -183,20 +187,14 @@ def coxph_many(
         for group, rows in groups.items():
             job = whole
             if rows is not None and isinstance(whole, Request):
-                job = replace(
-                    whole, table=grouped.part(rows), keywords=keywords.take(rows, table.n_rows)
-                )
+                job = replace(whole, table=grouped.part(rows), keywords=keywords.take(rows))
             jobs[(name, *group) if has_model else group] = job
 
-    requests, parts = (
-        list(jobs.values()),
-        split(len(jobs), CHUNKS if executor is not None else 8 * CHUNKS),
-    )
+    requests = list(jobs.values())
+    parts = split(len(jobs), CHUNKS if executor is not None else 8 * CHUNKS)
     chunks = ((requests[part.start : part.stop], options) for part in parts)
-    bar, in_threads = (
-        ProgressBar("coxph_many", progress),
-        table.n_rows >= _ROWS_FOR_THREADS * len(groups),
-    )
+    bar = ProgressBar("coxph_many", progress)
+    in_threads = table.n_rows >= _ROWS_FOR_THREADS * len(groups)
     results = map_chunks(
         _fit_chunk,
         chunks,

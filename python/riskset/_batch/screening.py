@@ -15,8 +15,9 @@ from .._data.model_data import Prepared, Request, build_engine
 from .._data.sample import Sample, take
 from .._data.tables import MatrixTable, Table, is_sparse, matrix_table
 from .._distributions import two_sided_p
-from .._errors import DataError, listing
+from .._errors import DataError, InferenceWarning, listing, warn
 from .._formula.values import as_number
+from .._frames import frame, labels
 from .._models.cox import check_width
 from .._running import ProgressBar, running
 from .._types import Array, Floats, PerRow, Tabular
@@ -95,7 +96,7 @@ def screen(
     is_names = isinstance(features, Sequence | pd.Index | np.ndarray) and all(
         isinstance(name, str) for name in features
     )
-    names = [str(name) for name in features] if is_names else []
+    names: Sequence[str] = [str(name) for name in features] if is_names else []
     request = Request.read(
         formula,
         data,
@@ -108,16 +109,22 @@ def screen(
         subset=subset,
     )
     table = request.table if is_names else _feature_table(features, request.table)
-    names = names if is_names else list(table.names)
+    names = names if is_names else table.names
     if not names:
         raise DataError("There are no features to screen.")
-    if absent := [name for name in names if name not in table.positions or name in table.repeated]:
-        table.position(absent[0])
+    for name in names if is_names else ():
+        table.position(name)
     with running(n_jobs):
         prepared = Prepared.of(request)
         check_width(prepared.design, prepared.sample.n)
         sample = replace(prepared.sample, labels=pd.RangeIndex(table.n_rows))
         covariates = _Covariates(sample, ties, prepared.load(keep_table=True).values())
+    if sample.wants_robust_variance:
+        warn(
+            "p_lr assumes independent rows and no sampling weights, so it is not valid here. p and "
+            "q use the robust variance.",
+            InferenceWarning,
+        )
     count = -(-len(names) * table.n_rows // _CHUNK_VALUES)
     parts = split(
         len(names), max(count, CHUNKS) if executor is not None else min(count, -(-len(names) // 16))
@@ -147,9 +154,7 @@ def screen(
         "q": _false_discovery_rates(p),
         "n": n,
     }
-    return pd.DataFrame(
-        columns | {"status": pd.Index(_STATUSES).take(status)}, pd.Index(names, name="feature")
-    )
+    return frame(columns | {"status": labels(_STATUSES).take(status)}, labels(names, "feature"))
 
 
 def _feature_table(features: Any, data: Table) -> Table:
@@ -170,11 +175,11 @@ def _feature_table(features: Any, data: Table) -> Table:
     return table
 
 
-def _read_features(table: Table, names: list[str], parts: list[range]) -> Iterator[list[Any]]:
-    plain = table.plain_names()
+def _read_features(table: Table, names: Sequence[str], parts: list[range]) -> Iterator[list[Any]]:
+    are_plain = table.are_plain(names)
     for part in parts:
         own = names[part.start : part.stop]
-        if plain.issuperset(own):
+        if are_plain:
             yield [
                 np.asarray(block) if isinstance(block, np.memmap) else block
                 for block in table.blocks(own)

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._errors import DataError
+from .._errors import DataError, shorten
 from .._formula.numerals import read_numeral
 from .._formula.syntax import format_number
-from .._formula.values import Dates, Factor, Logical, Value, as_number
-from .._types import Array, Floats
+from .._formula.values import Dates, Factor, Logical, Value, as_number, as_typed
+from .._types import Array, Bools, Floats
 
 #: Up to here, making Python strings is quicker than starting a polars query.
 _FEW_STRINGS = 5000
@@ -24,15 +24,16 @@ _ENGINE_TYPES = {np.dtype(kind) for kind in (np.float64, np.float32, np.int64, n
 
 def engine_array(values: Array) -> Array:
     """Numbers in a type that the engine reads in place."""
-    if values.dtype == bool:
-        return values.view(np.uint8)
-    return (
-        values if values.dtype in _ENGINE_TYPES and values.flags.aligned else values.astype(float)
-    )
+    dtype = values.dtype
+    if dtype in _ENGINE_TYPES and values.flags.aligned:
+        return values
+    return values.view(np.uint8) if dtype.kind == "b" else values.astype(float)
 
 
 def read_column(values: Any, label: str) -> Value:
     """Read a pandas or polars Series, an Arrow array, a NumPy array or a list."""
+    if type(values) is np.ndarray and values.ndim == 1:
+        return _read_numpy(values, label)
     if isinstance(values, pd.Series | pd.Index):
         values = np.asarray(values.values) if isinstance(values.dtype, np.dtype) else values.array
     elif type(values).__module__.partition(".")[0] in ("polars", "pyarrow"):
@@ -53,7 +54,7 @@ def read_column(values: Any, label: str) -> Value:
 def read_numbers(values: Any, label: str) -> Floats:
     """One number or several, none of them missing, as a fresh array."""
     is_several = np.iterable(values) and not isinstance(values, str)
-    found = as_number(read_column(values if is_several else [values], label), label)
+    found = as_number(as_typed(read_column(values if is_several else [values], label))[0], label)
     if len(found) == 0 or np.isnan(found).any():
         raise DataError(f"{label} must have at least one number, and none missing.")
     return found.copy()
@@ -62,7 +63,11 @@ def read_numbers(values: Any, label: str) -> Floats:
 def _read_numpy(array: Array, label: str) -> Value:
     kind = array.dtype.kind
     if kind in "fiu":
-        return engine_array(array)
+        return (
+            _whole_numbers(array, None)
+            if kind == "u" and array.itemsize == 8
+            else engine_array(array)
+        )
     if kind == "b":
         return Logical(array.astype(float))
     if kind == "m":
@@ -70,18 +75,28 @@ def _read_numpy(array: Array, label: str) -> Value:
     if kind == "M":
         return Dates((array - np.datetime64(0, "s")) / _DAY)
     if kind in "OUST":
-        return _read_objects(array.astype(str if kind == "S" else object, copy=False), label)
+        return _read_objects(array.astype(object, copy=False), label)
     raise DataError(f"{label} has the type {array.dtype}, which a model cannot use.")
+
+
+def _whole_numbers(values: Array, missing: Bools | None) -> Value:
+    """Doubles where they can hold them; otherwise in a form that keeps identifiers apart."""
+    smallest, largest = int(values.min(initial=0)), int(values.max(initial=0))
+    if max(-smallest, largest) <= 2**53:
+        numbers = values.astype(float)
+        return numbers if missing is None else np.where(missing, np.nan, numbers)
+    if missing is None and smallest >= -(2**63) and largest < 2**63:
+        return values.astype(np.int64)
+    codes, distinct = pd.factorize(values)
+    codes = codes if missing is None else np.where(missing, -1, codes)
+    return Factor(codes, [str(value) for value in distinct.tolist()], is_text=True).compact(None)
 
 
 def _read_extension(array: Any, label: str) -> Value:
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        factor = Factor(
-            array.codes, [_label(level) for level in dtype.categories.tolist()], bool(dtype.ordered)
-        )
-        levels = list(dict.fromkeys(factor.levels))
-        return factor if len(levels) == len(factor.levels) else factor.with_levels(levels)
+        levels = [_label(level) for level in dtype.categories.tolist()]
+        return Factor.of_labels(array.codes, levels, ordered=bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype):
         return _read_foreign(array.__arrow_array__(), label)
     if isinstance(dtype, pd.DatetimeTZDtype):
@@ -89,14 +104,19 @@ def _read_extension(array: Any, label: str) -> Value:
     if dtype.kind in "fiub":
         if dtype.kind != "b" and not array.isna().any():
             return _read_numpy(np.asarray(array), label)
-        values = array.to_numpy(dtype=float, na_value=np.nan)
+        if dtype.kind in "iu":
+            return _whole_numbers(np.asarray(array.fillna(0)), np.asarray(array.isna()))
+        kind = np.float32 if dtype == "Float32" else float
+        values = array.to_numpy(dtype=kind, na_value=np.nan)
         return Logical(values) if dtype.kind == "b" else np.asarray(values)
     return _read_objects(array, label)
 
 
 def _read_foreign(series: Any, label: str) -> Value:
     if type(series).__module__.startswith("pyarrow"):
-        return read_column(series.to_pandas(), label)
+        return read_column(series.to_pandas(integer_object_nulls=True), label)
+    if series.dtype.is_integer() and series.has_nulls():
+        return _whole_numbers(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     if series.dtype.is_float() or series.dtype.is_integer():
         return _read_numpy(series.to_numpy(), label)
     import narwhals as nw
@@ -119,13 +139,20 @@ def _read_foreign(series: Any, label: str) -> Value:
                 levels, list(range(len(levels))), return_dtype=nw.Int32
             )
             codes = numbered.fill_null(-1).to_numpy()
-        return Factor(codes, levels) if is_enum else Factor.of_text(codes, levels)
+        return Factor.of_labels(codes, levels, is_text=not is_enum)
     if dtype == nw.Boolean:
         return Logical(column.cast(nw.Float64).to_numpy())
     return read_column(column.to_numpy(), label)
 
 
 def _label(value: object) -> str:
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise DataError(
+                f"{shorten(repr(value))} is not UTF-8 text. Read the file with its encoding=."
+            ) from None
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, numbers.Real) and abs(float(value)) < 1e15:
@@ -144,7 +171,7 @@ def _read_objects(array: Any, label: str) -> Value:
     values = distinct.tolist()
     kinds = set(map(type, values))
     if kinds == {str}:
-        return Factor.of_text(codes, values)
+        return Factor.of_labels(codes, values, is_text=True)
     by_code = Factor(codes, values)
 
     def all_are(*wanted: type) -> bool:
@@ -154,15 +181,37 @@ def _read_objects(array: Any, label: str) -> Value:
         return Logical(by_code.look_up(values))
     if all_are(datetime.timedelta, np.timedelta64) and kinds:
         return by_code.look_up(pd.to_timedelta(values).to_numpy() / _DAY)
+    if kinds and all_are(numbers.Integral):
+        missing = codes < 0
+        whole = np.array(
+            [*map(int, values), 0], np.int64 if max(map(abs, values)) < 2**63 else object
+        )
+        return _whole_numbers(whole[codes], missing if missing.any() else None)
     if all_are(numbers.Real, decimal.Decimal, np.bool_):
         return by_code.look_up(values)
     if all_are(datetime.date, np.datetime64):
         days = _read_numpy(pd.to_datetime(values, utc=True).tz_convert(None).to_numpy(), label)
         assert isinstance(days, Dates)
         return Dates(by_code.look_up(days.days))
-    text = Factor.of_text(
-        codes, [repr(float(v)) if isinstance(v, float) and v % 1 else _label(v) for v in values]
-    )
+    texts = [repr(float(v)) if isinstance(v, float) and v % 1 else _label(v) for v in values]
+    text = Factor.of_labels(codes, texts, is_text=True)
     numerals = [read_numeral(level) for level in text.levels]
     # A sheet mixes number cells with numbers typed as text; the real ones settle the kind.
-    return text if None in numerals or all_are(str) else text.look_up(np.array(numerals, float))
+    return (
+        text if None in numerals or all_are(str, bytes) else text.look_up(np.array(numerals, float))
+    )
+
+
+def labels_of(values: object) -> pd.Index | None:
+    return values.index if isinstance(values, (pd.Series, pd.DataFrame)) else None
+
+
+def check_order(labels: pd.Index | None, reference: pd.Index | None, what: str, other: str) -> None:
+    """Refuse pandas values whose labels and positions would match different rows."""
+    if labels is None or reference is None or len(labels) != len(reference):
+        return
+    if not labels.equals(reference) and labels.isin(reference).all():
+        raise DataError(
+            f"{what} has the row labels of {other} in another order. Sort both alike to match by "
+            "label, or use to_numpy() to match by position."
+        )

@@ -4,28 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from .. import _core
+from .._cached import cached_property
 from .._errors import DataError, UnusableColumnError
-from .._formula.design import CodedTerm, Design, code_terms
+from .._formula.design import CodedTerm, Design
 from .._formula.evaluate import Evaluator, Memory
-from .._formula.parser import parse_formula
 from .._formula.syntax import Call, Node, names_in
-from .._formula.terms import Formula, expand
+from .._formula.terms import Formula, expand, read_formula
 from .._formula.values import is_missing
 from .._types import Bools, Floats, PerRow, Tabular
-from .columns import engine_array
-from .sample import Keywords, Sample, explain_no_rows, take
+from .sample import Keywords, Sample, either, explain_no_rows, take
 from .surv import Surv, as_surv, row_label
 from .tables import MatrixTable, Table, frame_table, is_sparse, matrix_table
 from .variables import Variables, read_response
 
 
-@dataclass(frozen=True)
+@dataclass
 class Request:
     """What was asked for. A model keeps it, so that it can be fitted again with other terms."""
 
@@ -36,6 +34,8 @@ class Request:
     y: Surv | None = None
     #: The formula as the caller wrote it.
     text: str | None = None
+    #: For a group of rows: what the whole table showed.
+    known: Memory | None = None
 
     @classmethod
     def read(
@@ -52,7 +52,7 @@ class Request:
                 raise DataError("The formula comes first, and the data second.")
             table, y = matrix_table(first), as_surv(second)
             keywords = Keywords.read(table, ties, **per_row)
-            taken = keywords.columns()
+            taken = keywords.columns() if keywords.expressions else ()
             names = [name for name in table.names if name not in taken] if taken else table.names
             return cls(table, Formula.of_columns(names), keywords, y)
         table = frame_table(second)
@@ -62,19 +62,26 @@ class Request:
     def of_formula(
         cls, text: str, table: Table, keywords: Keywords, reserved: Sequence[str]
     ) -> Request:
-        left, right = parse_formula(text)
-
-        def other_columns() -> Formula:
+        def other_columns(left: Node | None, right: Node) -> Formula:
             taken = keywords.columns().union(reserved, *map(names_in, _special_calls(right)))
             taken.update(names_in(left) if left else ())
             return Formula.of_columns([name for name in table.names if name not in taken])
 
-        return cls(table, expand(left, right, other_columns), keywords, text=text)
+        return cls(table, read_formula(text, other_columns), keywords, text=text)
 
     def nodes(self) -> list[Node]:
         """Every expression that reads the table."""
         response = [self.formula.response] if self.formula.response else []
         return [*response, *self.keywords.expressions.values(), *self.formula.variables.values()]
+
+    @property
+    def written(self) -> str:
+        return self.text or str(self.formula)
+
+    def response(self, evaluator: Evaluator) -> Surv:
+        if self.y is not None and self.formula.response is None:
+            return self.y
+        return read_response(evaluator, self.formula.response)
 
     def with_formula(self, formula: Formula) -> Request:
         return replace(self, formula=formula, text=None)
@@ -86,7 +93,7 @@ def _special_calls(right: Node) -> list[Node]:
     return [call for call in calls if call.function in ("strata", "cluster", "offset")]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Prepared:
     """Rows chosen and factors coded, with nothing large allocated yet."""
 
@@ -103,19 +110,17 @@ class Prepared:
         coded: Sequence[CodedTerm] | None = None,
     ) -> Prepared:
         formula, keywords, table = request.formula, request.keywords, request.table
-        evaluator = Evaluator(table, Memory(), is_training=True)
-        y = read_response(evaluator, formula.response) if request.y is None else request.y
-        terms = formula.predictors if coded is None else [term for term, _ in coded]
+        memory = Memory() if request.known is None else request.known.copy()
+        evaluator = Evaluator(table, memory, is_training=True)
+        y = request.response(evaluator)
+        terms = None if coded is None else [term for term, _ in coded]
         variables = Variables(evaluator, formula, terms, numeric=request.y is not None)
-        missing = variables.missing()
-        if also_missing is not None:
-            missing |= also_missing
-        if len(formula.variables) != len(terms) or (terms and len(terms[-1]) > 1):
+        missing = either(variables.missing(), also_missing)
+        if formula.columns is None:
             # As in R, a variable that was added and removed again still has to be present.
-            for label in formula.variables.keys() - {
-                label for term in formula.terms for label in term
-            }:
-                missing |= is_missing(evaluator.per_row(formula.variables[label]))
+            used = {label for term in formula.terms for label in term}
+            for label in formula.variables.keys() - used:
+                missing = either(missing, is_missing(evaluator.per_row(formula.variables[label])))
         strata = keywords.sources("strata", formula.special("strata"))
         offsets = keywords.sources("offset", formula.special("offset"))
         cluster = keywords.single(evaluator, "cluster", formula.special("cluster"))
@@ -126,7 +131,6 @@ class Prepared:
         sample.check()
         codings = variables.learn_codings(sample.rows)
         x_names = None if request.y is None else table.names
-        coded = code_terms(formula, codings) if coded is None else coded
         design = Design(formula, codings, evaluator.memory, coded, strata, offsets, x_names)
         design.check_size(table.n_rows)
         return cls(request, sample, design, variables)
@@ -138,27 +142,20 @@ class Prepared:
             raise DataError(
                 f"There are no events in the {sample.n:,} rows used. Check the status coding."
             )
-        blocks = list(self.variables.blocks(design, design.coded))
+        blocks, table = self.variables.blocks(design), request.table
         try:
-            engine = build_engine(
-                sample, request.keywords.ties, blocks, request.table.n_rows, sample.rows
-            )
+            engine = build_engine(sample, request.keywords.ties, blocks, table.n_rows, sample.rows)
         except UnusableColumnError as error:
             raise self._unusable(blocks, error.args[0]) from None
-        columns = list(range(design.n_columns))
+        sparse = any(map(is_sparse, blocks))
         if not keep_table:
-            is_whole = (
-                request.y is not None
-                and sample.rows is None
-                and columns == list(range(len(request.table.names)))
-            )
-            table = (
-                EngineTable(request.table, engine, sample) if is_whole else request.table.snapshot()
-            )
-            request = replace(request, table=table)
-        return ModelData(
-            request, sample, design, engine, columns, is_sparse=any(map(is_sparse, blocks))
-        )
+            is_whole = request.y is not None and design.n_columns == len(table.names)
+            if is_whole and (sample.rows is None or not sparse):
+                table = EngineTable(table, blocks, engine, sample)
+            else:
+                table = table.snapshot()
+            request = Request(table, request.formula, request.keywords, request.y, request.text)
+        return ModelData(request, sample, design, engine, list(range(design.n_columns)), sparse)
 
     def _unusable(self, blocks: list[Any], position: int) -> DataError:
         name = self.design.names[position]
@@ -191,7 +188,7 @@ def build_engine(
         parts = zip((x.indptr, x.indices, x.data), (np.int64, np.int32, float), strict=True)
         columns = (*(np.ascontiguousarray(part, dtype) for part, dtype in parts), x.shape[1])
     else:
-        columns = ([engine_array(block) for block in blocks], n_rows)
+        columns = (blocks, n_rows)
     rows = None if rows is None else rows.astype(np.uint32)
     return _core.Data(sample.outcome(), sample.offset, ties == "efron", columns, rows)
 
@@ -206,27 +203,37 @@ def _stored(engine: _core.Data, columns: list[int], sparse: bool) -> Any:
 
 
 class EngineTable(MatrixTable):
-    """The caller's whole matrix, read back from the engine's copy if it is ever needed."""
+    """The caller's whole matrix, put together from the engine's copy if it is ever needed."""
 
-    def __init__(self, original: Table, engine: _core.Data, sample: Sample) -> None:
-        self.names, self.n_rows, self.positions = (
-            original.names,
-            original.n_rows,
-            original.positions,
-        )
-        self.index = sample.labels
-        sparse = isinstance(original, MatrixTable) and is_sparse(original.matrix)
-        self._fetch = partial(_stored, engine, list(range(len(self.names))), sparse)
+    def __init__(
+        self, original: Table, blocks: list[Any], engine: _core.Data, sample: Sample
+    ) -> None:
+        Table.__init__(self, original.names, original.n_rows)
+        self.index, self._engine, self._rows = sample.labels, engine, sample.rows
+        self._is_sparse = is_sparse(blocks[0]) if blocks else False
+        if sample.rows is not None:
+            self._others = np.flatnonzero(sample.excluded())
+            self._rest = np.hstack(
+                [block[self._others] for block in blocks] or [np.empty((len(self._others), 0))]
+            )
 
     @cached_property
     def matrix(self) -> Any:
         return self._fetch()
 
+    def _fetch(self) -> Any:
+        stored = _stored(self._engine, list(range(len(self.names))), self._is_sparse)
+        if self._rows is None:
+            return stored
+        matrix = np.empty((self.n_rows, len(self.names)))
+        matrix[self._rows], matrix[self._others] = stored, self._rest
+        return matrix
+
     def __reduce__(self) -> tuple[Any, ...]:
         return MatrixTable, (self._fetch(), self.names), {"index": self.index}
 
 
-@dataclass(frozen=True)
+@dataclass
 class ModelData:
     request: Request
     sample: Sample
@@ -239,12 +246,6 @@ class ModelData:
     def values(self) -> Floats:
         return self.engine.values(self.columns)
 
-    def excluded(self) -> Bools:
-        """By row of the table: whether this model leaves it out."""
-        excluded = np.ones(self.request.table.n_rows, bool)
-        excluded[slice(None) if self.sample.rows is None else self.sample.rows] = False
-        return excluded
-
     @cached_property
     def columns_by_term(self) -> dict[CodedTerm, list[int]]:
         spans = zip(self.design.coded, self.design.spans, strict=True)
@@ -254,20 +255,19 @@ class ModelData:
         """The data of a formula in some of these variables, sharing the engine if it can."""
         design, request = self.design.for_formula(formula), self.request.with_formula(formula)
         if not all(coded in self.columns_by_term for coded in design.coded):
-            return Prepared.of(request, self.excluded()).load(keep_table=True)
+            return Prepared.of(request, self.sample.excluded()).load(keep_table=True)
         columns = [j for coded in design.coded for j in self.columns_by_term[coded]]
         return replace(self, request=request, design=design, columns=columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        x = (
-            None
-            if isinstance(self.request.table, EngineTable) and self.is_whole()
-            else _stored(self.engine, self.columns, self.is_sparse)
+        table = self.request.table
+        is_table = (
+            isinstance(table, EngineTable)
+            and self.sample.rows is None
+            and self.design.names == list(table.names)
         )
+        x = None if is_table else _stored(self.engine, self.columns, self.is_sparse)
         return _restore, (self.request, self.sample, self.design, x)
-
-    def is_whole(self) -> bool:
-        return self.sample.rows is None and self.design.names == list(self.request.table.names)
 
 
 def _restore(request: Request, sample: Sample, design: Design, x: Any) -> ModelData:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._cached import cached_property
 from .._errors import DataError, FormulaError, check_choice, listing, shorten
 from .._formula.evaluate import Evaluator
 from .._formula.factors import cross_factors
@@ -27,12 +27,12 @@ from .._formula.values import (
     take_rows,
 )
 from .._types import Array, Bools, Floats, Ints, PerRow
-from .columns import read_column
+from .columns import check_order, read_column
 from .surv import Surv, row_label
 from .tables import Table
 
 
-@dataclass(frozen=True)
+@dataclass
 class Keywords:
     """The per-row arguments of a call: expressions in the columns, or private copies of arrays."""
 
@@ -46,29 +46,30 @@ class Keywords:
         expressions: dict[str, Node] = {}
         arrays = {}
         for role, value in given.items():
+            if value is None:
+                continue
             if role == "strata" and _are_names(value, table):
                 expressions[role] = Call("strata", [(None, Name(name)) for name in value])
             elif isinstance(value, str):
                 node = Name(value) if value in table.positions else _parse_keyword(value, table)
                 expressions[role] = Call("strata", [(None, node)]) if role == "strata" else node
-            elif value is not None:
-                arrays[role] = read_array(value, table, role)
+            else:
+                arrays[role] = (
+                    _read_subset(value, table)
+                    if role == "subset"
+                    else read_array(value, table, role)
+                )
         return cls(ties, expressions, arrays)
 
-    def take(self, rows: Ints, n_rows: int) -> Keywords:
-        """The keywords for some rows of the table."""
-        if not self.arrays:
-            return self
-        arrays = dict(self.arrays)
-        if "subset" in arrays:
-            arrays["subset"] = Logical(
-                (np.bincount(subset_rows(arrays["subset"], n_rows), minlength=n_rows) > 0).astype(
-                    float
-                )
-            )
-        return replace(
-            self, arrays={role: take_rows(value, rows) for role, value in arrays.items()}
-        )
+    def take(self, rows: Ints) -> Keywords:
+        """The keywords for some rows of the table, which ascend."""
+        arrays: dict[str, Value] = {}
+        for role, value in self.arrays.items():
+            if role == "subset" and isinstance(value, np.ndarray):
+                arrays[role] = np.searchsorted(rows, value[np.isin(value, rows)])
+            else:
+                arrays[role] = take_rows(value, rows)
+        return Keywords(self.ties, self.expressions, arrays)
 
     def columns(self) -> set[str]:
         """The columns that a dot leaves out."""
@@ -81,6 +82,8 @@ class Keywords:
 
     def sources(self, role: str, from_formula: Sequence[Node] = ()) -> list[Node | None]:
         """Where a role's values come from. None stands for the array."""
+        if not (from_formula or self.expressions or self.arrays):
+            return []
         nodes = [*from_formula, *([self.expressions[role]] if role in self.expressions else [])]
         distinct: list[Node | None] = list({deparse(node): node for node in nodes}.values())
         return [*distinct, None] if role in self.arrays else distinct
@@ -95,24 +98,38 @@ class Keywords:
         return [self.arrays[role] if node is None else evaluator.per_row(node) for node in sources]
 
     def strata(self, evaluator: Evaluator, sources: Sequence[Node | None]) -> Factor | None:
-        factors = [
-            as_factor(value, "strata") for value in self.values(evaluator, "strata", sources)
-        ]
-        return cross_factors(factors) if factors else None
+        if not sources:
+            return None
+        values = self.values(evaluator, "strata", sources)
+        return cross_factors([as_factor(value, "strata") for value in values])
 
     def offset(self, evaluator: Evaluator, sources: Sequence[Node | None]) -> Floats | None:
-        parts = [
-            as_number(value, "The offset") for value in self.values(evaluator, "offset", sources)
-        ]
-        return np.sum(parts, axis=0) if parts else None
+        if not sources:
+            return None
+        values = self.values(evaluator, "offset", sources)
+        return np.asarray(np.sum([as_number(value, "The offset") for value in values], axis=0))
 
     def single(
         self, evaluator: Evaluator, role: str, from_formula: Sequence[Node] = ()
     ) -> Value | None:
-        values = self.values(evaluator, role, self.sources(role, from_formula))
-        if len(values) > 1:
+        sources = self.sources(role, from_formula)
+        if len(sources) > 1:
             raise FormulaError(f"Give {role} in the formula or as a keyword, not both.")
-        return values[0] if values else None
+        return self.values(evaluator, role, sources)[0] if sources else None
+
+    def subset(self, evaluator: Evaluator) -> Ints | None:
+        chosen = self.single(evaluator, "subset")
+        if chosen is None:
+            return None
+        if "subset" in self.arrays and isinstance(chosen, np.ndarray):
+            return chosen
+        flags = as_number(chosen, "subset")
+        if (stray := ~_is_flag(flags)).any():
+            raise DataError(
+                f"subset must be true or false, but is {flags[stray][0]:g} in row "
+                f"{row_label(evaluator.table.index, stray)}. Write a comparison."
+            )
+        return np.flatnonzero(flags == 1)
 
 
 def _are_names(value: object, table: Table) -> bool:
@@ -131,10 +148,10 @@ def _parse_keyword(text: str, table: Table) -> Node:
 
 
 def read_array(values: Any, table: Table, role: str) -> Value:
-    """A private copy of one value for each row. A subset may list positions instead."""
+    """A private copy of one value for each row."""
     table.check_order(values, role)
     value = read_column(values, role)
-    if length(value) != table.n_rows and not (role == "subset" and isinstance(value, np.ndarray)):
+    if length(value) != table.n_rows:
         raise DataError(
             f"{role} has {length(value):,} values, but the data has {table.n_rows:,} rows."
         )
@@ -143,22 +160,43 @@ def read_array(values: Any, table: Table, role: str) -> Value:
     return value.copy() if isinstance(value, np.ndarray) else value
 
 
-def subset_rows(value: Value, n_rows: int) -> Ints:
-    numbers = as_number(value, "subset")
-    if isinstance(value, Logical) or (
-        len(numbers) == n_rows > 2 and not (np.abs(numbers - 0.5) > 0.5).any()
+def _is_flag(numbers: Floats) -> Bools:
+    return np.asarray((numbers == 0) | (numbers == 1) | np.isnan(numbers))
+
+
+def _read_subset(values: Any, table: Table) -> Logical | Ints:
+    """A mask or positions. A pandas Index holds labels."""
+    if isinstance(values, pd.Index) and values.dtype != bool:
+        if not (known := values.isin(table.index)).all():
+            raise DataError(f"subset has the label {row_label(values, ~known)}, which no row has.")
+        if table.index.is_unique:
+            return table.index.get_indexer(values)
+        raise DataError("subset holds labels, but the data repeats some. Pass a mask.")
+    value = read_column(values, "subset")
+    numbers, n_rows = as_number(value, "subset"), table.n_rows
+    if isinstance(value, Logical) or (len(numbers) == n_rows > 2 and _is_flag(numbers).all()):
+        return Logical(as_number(read_array(values, table, "subset"), "subset"))
+    is_column = isinstance(values, pd.Series) and values.index.equals(table.index)
+    if (
+        is_column
+        or not ((numbers >= 0) & (numbers < n_rows) & (numbers == np.floor(numbers))).all()
     ):
-        return np.flatnonzero(numbers == 1)
-    if not ((numbers >= 0) & (numbers < n_rows) & (numbers == np.floor(numbers))).all():
-        raise DataError(f"subset must be a boolean mask, or positions from 0 to {n_rows - 1}.")
+        raise DataError(
+            f"subset must be a boolean mask, or an array of positions from 0 to {n_rows - 1}."
+        )
     return numbers.astype(np.intp)
+
+
+def either(first: Bools | None, second: Bools | None) -> Bools | None:
+    """The union of two masks, for which None stands for no row."""
+    return second if first is None else first if second is None else first | second
 
 
 def take(values: Array, rows: Ints | None) -> Array:
     return values if rows is None else values[rows]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sample:
     #: The labels of all rows of the table.
     labels: pd.Index
@@ -180,27 +218,30 @@ class Sample:
         evaluator: Evaluator,
         keywords: Keywords,
         y: Surv,
-        missing: Bools,
+        missing: Bools | None,
         roles: tuple[Factor | None, Floats | None, Value | None],
     ) -> Sample:
         """Keep the subset's complete rows of some weight. `roles`: strata, offset, cluster."""
         table, (strata, offset, cluster) = evaluator.table, roles
         if len(y) != table.n_rows:
             raise DataError(f"x has {table.n_rows:,} rows, but y has {len(y):,}.")
-        given, chosen = keywords.single(evaluator, "weights"), keywords.single(evaluator, "subset")
+        check_order(y._labels, table.labels, "y", "x")
+        given, subset = keywords.single(evaluator, "weights"), keywords.subset(evaluator)
         weights = None if given is None else as_number(given, "weights")
-        subset = None if chosen is None else subset_rows(chosen, table.n_rows)
-        for value in (y.stop, weights, strata, offset, cluster):
+        for value in (None if y._is_sound else y.stop, weights, strata, offset, cluster):
             if value is not None:
-                missing = missing | is_missing(value)
-        is_incomplete = take(missing, subset)
+                missing = either(missing, is_missing(value))
+        is_incomplete = take(np.zeros(table.n_rows, bool) if missing is None else missing, subset)
         is_used = ~is_incomplete
         if weights is not None:
             counts = take(weights, subset) != 0
             is_used, is_incomplete = is_used & counts, is_incomplete & counts
         rows = subset
-        if not is_used.all():
+        if missing is not None and not is_used.all():
             rows = np.flatnonzero(is_used) if subset is None else subset[is_used]
+        if strata is not None:
+            strata = strata.compact(rows)
+            strata = Factor(strata.codes.astype(np.int32), strata.levels)
         return cls(
             table.index,
             subset,
@@ -209,13 +250,14 @@ class Sample:
             is_incomplete,
             y if rows is None else y[rows],
             None if weights is None else np.array(take(weights, rows)),
-            None if strata is None else strata.compact(rows),
+            strata,
             None if offset is None else take(offset, rows),
             None if cluster is None else _cluster_codes(cluster, rows),
         )
 
     def check(self) -> None:
-        self.y._check(self.index)
+        if not self.y._is_sound:
+            self.y._check(self.index)
         if (
             self.weights is not None
             and (bad := ~((self.weights > 1e-100) & (self.weights < 1e100))).any()
@@ -231,13 +273,14 @@ class Sample:
         if self.strata is not None and len(self.strata.levels) < 1000:
             warn_of_untidy_levels(self.strata.levels, "strata()")
 
-    @cached_property
+    # Each use gets its own view, since an index's name can be changed.
+    @property
     def index(self) -> pd.Index:
-        return self.labels if self.rows is None else self.labels[self.rows]
+        return self.labels.view() if self.rows is None else self.labels[self.rows]
 
-    @cached_property
+    @property
     def subset_index(self) -> pd.Index:
-        return self.labels if self.subset is None else self.labels[self.subset]
+        return self.labels.view() if self.subset is None else self.labels[self.subset]
 
     @cached_property
     def n_events(self) -> int:
@@ -245,7 +288,7 @@ class Sample:
 
     @property
     def n(self) -> int:
-        return len(self.y)
+        return len(self.y.stop)
 
     @property
     def n_incomplete(self) -> int:
@@ -266,6 +309,12 @@ class Sample:
             return False
         weights = [np.ones(self.n) if s.weights is None else s.weights for s in (self, other)]
         return self.y == other.y and np.array_equal(weights[0], weights[1])
+
+    def excluded(self) -> Bools:
+        """By row of the table: whether it is left out."""
+        excluded = np.ones(len(self.labels), bool)
+        excluded[slice(None) if self.rows is None else self.rows] = False
+        return excluded
 
     def cluster_codes(self) -> Ints:
         return np.arange(self.n, dtype=np.uint32) if self.clusters is None else self.clusters

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .. import _core
 from .._errors import DataError, listing, shorten
 from .._formula.numerals import read_numeral
 from .._formula.syntax import format_number, quote_text
-from .._formula.values import Factor, Value, as_number
+from .._formula.values import Factor, Value, as_number, as_typed
 from .._types import Array, Bools, Floats
-from .columns import read_column
+from .columns import check_order, labels_of, read_column
 
 _EVENT_WORDS = ("yes", "y", "true", "dead", "died", "death", "deceased", "event", "1")
 
@@ -47,37 +49,42 @@ class Surv:
     stop: Floats
     event: Bools
 
+    #: Whether every row is known to be complete and to pass `_check`.
+    _is_sound = False
+    #: The index of the Series that it was made from, to notice rows in another order.
+    _labels = None
+
     def __init__(self, time: Any, time2: Any = None, event: Any = None) -> None:
         if event is None:
             time2, event = None, time2
         if event is None:
             raise DataError("Surv needs times and events: Surv(time, event).")
-        labels = ["time"] if time2 is None else ["start", "stop"]
-        times = [
-            as_number(read_column(v, label), label)
-            for v, label in zip((time, time2), labels, strict=False)
-        ]
+        given = {"time": time} if time2 is None else {"start": time, "stop": time2}
+        columns = as_typed(*[read_column(values, name) for name, values in given.items()])
+        times = list(map(as_number, columns, given))
         status = status_codes(read_column(event, "event"), "event")
-        if len({len(values) for values in [*times, status]}) > 1:
-            lengths = ", ".join(
-                f"{k} has {len(v):,}"
-                for k, v in zip([*labels, "event"], [*times, status], strict=True)
-            )
+        given["event"], labels = event, None
+        for name, values in given.items():
+            own = labels_of(values)
+            check_order(own, labels, name, "the times")
+            labels = own if labels is None else labels
+        if not len(times[0]) == len(times[-1]) == len(status):
+            pairs = zip(given, [*times, status], strict=True)
+            lengths = ", ".join(f"{name} has {len(values):,}" for name, values in pairs)
             raise DataError(f"The arguments of Surv differ in length: {lengths}.")
-        self._fill(*combine(times, status, event_code(status, "event")))
-        self._check(pd.RangeIndex(len(self)))
-
-    def _fill(self, start: Floats | None, stop: Floats, event: Bools) -> None:
-        for name, values in {"start": start, "stop": stop, "event": event}.items():
-            if values is not None:
-                values.flags.writeable = False
-            object.__setattr__(self, name, values)
+        y = decode(times, status, "event")[0]
+        vars(self).update(vars(y), _labels=labels)
+        if not y._is_sound:
+            self._check(pd.RangeIndex(len(y)) if labels is None else labels)
 
     @classmethod
-    def _of(cls, start: Floats | None, stop: Floats, event: Bools) -> Surv:
+    def _of(cls, start: Floats | None, stop: Floats, event: Bools, is_sound: bool = False) -> Surv:
         """Takes over arrays that are already decoded."""
+        for values in (start, stop, event):
+            if values is not None:
+                values.setflags(write=False)
         y = object.__new__(cls)
-        y._fill(start, stop, event)
+        vars(y).update(start=start, stop=stop, event=event, _is_sound=is_sound)
         return y
 
     def _check(self, index: pd.Index) -> None:
@@ -89,8 +96,7 @@ class Surv:
             raise DataError(
                 f"Each start must come before its stop, but row {row_label(index, backward)} runs "
                 f"from {self.start[row]:g} to {self.stop[row]:g} (rows like it: "
-                f"{backward.sum():,}). "
-                "Correct them or leave them out."
+                f"{backward.sum():,}). Correct them or leave them out."
             )
 
     @property
@@ -110,7 +116,7 @@ class Surv:
         if not isinstance(rows, slice):
             rows = np.atleast_1d(rows) if np.size(rows) else slice(0)
         start = None if self.start is None else self.start[rows].copy()
-        return Surv._of(start, self.stop[rows].copy(), self.event[rows].copy())
+        return Surv._of(start, self.stop[rows].copy(), self.event[rows].copy(), self._is_sound)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         """A structured array, laid out as scikit-survival's."""
@@ -176,25 +182,19 @@ def status_codes(value: Value, label: str) -> Floats:
     )
 
 
-def event_code(status: Floats, label: str) -> int:
-    """R's rule: 2 if the codes are 1 and 2, and otherwise 1."""
-    code = 2 if (status == 2).any() else 1
-    check_status(status, code, label)
-    return code
-
-
-def check_status(status: Floats, code: int, label: str) -> None:
-    if not ((status == code) | (status == code - 1) | np.isnan(status)).all():
+def decode(
+    times: Sequence[Floats], status: Floats, label: str, code: int | None = None
+) -> tuple[Surv, int]:
+    """Unchecked follow-up, and the status of an event: `code`, or else the one R would take."""
+    start = np.array(times[0]) if len(times) == 2 else None
+    found = _core.decode(start, np.ascontiguousarray(times[-1]), np.ascontiguousarray(status), code)
+    if not found["is_binary"]:
         codes = [format_number(value) for value in np.unique(status[~np.isnan(status)])[:9]]
+        coding = (
+            "0/1, 1/2 or boolean" if code is None else f"{code - 1}/{code}, as in the other rows"
+        )
         raise DataError(
-            f"The status {label} must be 0/1, 1/2 or boolean, but has the codes "
-            f"{', '.join(codes)}. "
+            f"The status {label} must be {coding}, but has the codes {', '.join(codes)}. "
             f"Say which is the event, as in {label} == 1."
         )
-
-
-def combine(times: list[Floats], status: Floats, code: int) -> tuple[Floats | None, Floats, Bools]:
-    """Fresh start, stop and event arrays. A row with anything missing gets a NaN stop."""
-    start, stop = times[0].copy() if len(times) == 2 else None, times[-1].copy()
-    stop[np.isnan(status) if start is None else np.isnan(status) | np.isnan(start)] = np.nan
-    return start, stop, status == code
+    return Surv._of(start, found["stop"], found["event"], found["is_sound"]), found["code"]

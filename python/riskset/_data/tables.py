@@ -2,36 +2,42 @@
 
 from __future__ import annotations
 
-import copy
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._cached import cached_property
 from .._errors import DataError, FormulaError, listing, shorten, suggestion
 from .._formula.values import Value, as_number, take_rows
+from .._frames import HAS_PANDAS_3
 from .._types import Array, Ints, Tabular
-from .columns import engine_array, read_column
+from .columns import check_order, engine_array, labels_of, read_column
 
 #: Below this many rows, fetching columns one by one costs more than copying them together.
 _SHORT = 5000
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 class Table:
     """Named columns of equal length. Subclasses hold the data."""
 
+    #: The caller's own row labels, if it has any.
+    labels: pd.Index | None = None
+
     def __init__(self, names: Sequence[str], n_rows: int) -> None:
         self.names, self.n_rows = names, n_rows
-        self.positions = {name: k for k, name in enumerate(names)}
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self.names)), strict=True))
 
     @cached_property
     def index(self) -> pd.Index:
-        return pd.RangeIndex(self.n_rows)
+        return pd.RangeIndex(self.n_rows) if self.labels is None else self.labels
 
     @cached_property
     def repeated(self) -> set[str]:
@@ -50,13 +56,19 @@ class Table:
     def column(self, name: str) -> Value:
         return read_column(self._native(self.position(name)), name)
 
+    def native(self, name: str) -> Any:
+        return self._native(self.position(name))
+
     def raw_values(self, name: str) -> list[Any]:
         """A column as the caller's own Python objects."""
-        native = self._native(self.position(name))
+        native = self.native(name)
         return list(native.to_pylist() if hasattr(native, "to_pylist") else native.to_list())
 
     def check_order(self, values: Any, role: str) -> None:
-        """Refuse pandas values whose labels and positions would match different rows."""
+        check_order(labels_of(values), self.labels, role, "the data")
+
+    def are_plain(self, names: Sequence[str]) -> bool:
+        return self.plain_names().issuperset(names)
 
     def plain_names(self) -> set[str]:
         """The columns that are ordinary numbers, which `blocks` can fetch together."""
@@ -75,6 +87,11 @@ class Table:
 
     def take(self, rows: Ints) -> Table:
         raise NotImplementedError
+
+    def _with(self, **changes: Any) -> Table:
+        table = object.__new__(type(self))
+        vars(table).update(vars(self), **changes)
+        return table
 
     def _native(self, position: int) -> Any:
         raise NotImplementedError
@@ -95,29 +112,27 @@ def _selector(positions: list[int]) -> slice | list[int]:
 class PandasTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame, self._keys = frame, frame.columns.tolist()
-        super().__init__([str(key) for key in self._keys], len(frame))
-        self.index = frame.index
+        super().__init__(list(map(str, self._keys)), len(frame))
+        self.labels = frame.index.view()
 
     def snapshot(self) -> Table:
-        table = copy.copy(self)
-        table.frame = self.frame.copy(deep=not _COPIES_ON_WRITE)
-        return table
+        # pandas 3 copies a column when either side writes to it.
+        return self._with(frame=self.frame.copy(deep=not HAS_PANDAS_3))
+
+    def raw_values(self, name: str) -> list[Any]:
+        return list(self.frame[self._keys[self.position(name)]])
 
     def take(self, rows: Ints) -> Table:
         return PandasTable(self.frame.take(rows))
 
-    def check_order(self, values: Any, role: str) -> None:
-        if not isinstance(values, pd.Series | pd.DataFrame) or len(values) != self.n_rows:
-            return
-        if not values.index.equals(self.index) and values.index.isin(self.index).all():
-            raise DataError(
-                f"{role} has the data's row labels in another order. Pass {role}.loc[data.index] "
-                "to "
-                f"match by label, or {role}.to_numpy() to match by position."
-            )
-
     def _native(self, position: int) -> Any:
-        return self.frame[self._keys[position]]
+        # A Series takes fifteen times as long to fetch as the array inside it.
+        fetch = getattr(self.frame, "_get_column_array", None)
+        if fetch is None:
+            return self.frame[self._keys[position]]
+        values = fetch(position)
+        # Dates and durations come wrapped.
+        return np.asarray(values) if isinstance(values.dtype, np.dtype) else values
 
     def _together(self, positions: list[int]) -> Array:
         return self.frame.iloc[:, _selector(positions)].to_numpy()
@@ -133,35 +148,42 @@ class ArrowTable(Table):
     """A polars frame or a pyarrow table."""
 
     def __init__(self, native: Any) -> None:
-        self.native = native
-        frame = self._frame()
-        super().__init__(frame.columns, len(frame))
+        self.frame = native
+        names = native.column_names if hasattr(native, "column_names") else native.columns
+        super().__init__(names, len(native))
 
-    def _frame(self) -> Any:
+    def _wrapped(self) -> Any:
         import narwhals as nw
 
-        return nw.from_native(self.native, eager_only=True)
+        return nw.from_native(self.frame, eager_only=True)
 
     def snapshot(self) -> Table:
-        table = copy.copy(self)
-        table.native = self._frame().clone().to_native()
-        return table
+        # An Arrow table cannot be edited.
+        return self._with(frame=self.frame.clone()) if hasattr(self.frame, "clone") else self
 
     def take(self, rows: Ints) -> Table:
-        return ArrowTable(self._frame()[rows].to_native())
+        return ArrowTable(self._wrapped()[rows].to_native())
 
     def _native(self, position: int) -> Any:
-        return self.native[self.names[position]]
+        return self.frame[self.names[position]]
 
     def _together(self, positions: list[int]) -> Array:
         unwanted = set(self.names).difference(self.names[k] for k in positions)
         # Leaving a few columns out is much quicker than picking thousands.
         if len(unwanted) < len(positions) and positions == sorted(positions):
-            return np.asarray(self._frame().drop(list(unwanted)).to_numpy())
-        return np.asarray(self._frame()[:, positions].to_numpy())
+            return np.asarray(self._wrapped().drop(list(unwanted)).to_numpy())
+        return np.asarray(self._wrapped()[:, positions].to_numpy())
 
     def _is_plain(self) -> Sequence[bool]:
-        return [dtype.is_float() or dtype.is_integer() for dtype in self._frame().schema.dtypes()]
+        dtypes = (
+            self.frame.dtypes if hasattr(self.frame, "dtypes") else self._wrapped().schema.dtypes()
+        )
+        return [dtype.is_float() or dtype.is_integer() for dtype in dtypes]
+
+
+@lru_cache(maxsize=1)
+def _default_names(count: int) -> list[str]:
+    return [f"x{j}" for j in range(count)]
 
 
 class MatrixTable(Table):
@@ -169,10 +191,13 @@ class MatrixTable(Table):
 
     def __init__(self, matrix: Any, names: Sequence[str] | None = None) -> None:
         self.matrix = matrix
-        super().__init__(names or [f"x{j}" for j in range(matrix.shape[1])], matrix.shape[0])
+        super().__init__(names or _default_names(matrix.shape[1]), matrix.shape[0])
+
+    def are_plain(self, names: Sequence[str]) -> bool:
+        return names is self.names or super().are_plain(names)
 
     def blocks(self, names: Sequence[str]) -> list[Any]:
-        if list(names) == self.names:
+        if names is self.names or list(names) == self.names:
             return [self.matrix]
         return [self.matrix[:, _selector([self.positions[name] for name in names])]]
 
@@ -206,12 +231,8 @@ class GroupedTable:
 class _Group(Table):
     def __init__(self, whole: GroupedTable, rows: Ints) -> None:
         self._whole, self._rows = whole, rows
-        self.names, self.positions, self.n_rows = (
-            whole.table.names,
-            whole.table.positions,
-            len(rows),
-        )
-        self.index = whole.table.index.take(rows)
+        super().__init__(whole.table.names, len(rows))
+        self.positions, self.index = whole.table.positions, whole.table.index.take(rows)
 
     def column(self, name: str) -> Value:
         return take_rows(self._whole.column(name), self._rows)
@@ -229,7 +250,7 @@ def _relabelled(table: Table, index: pd.Index) -> Table:
 
 
 def is_sparse(value: object) -> bool:
-    sparse = sys.modules.get("scipy.sparse")
+    sparse = None if type(value) is np.ndarray else sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(value))
 
 
@@ -266,11 +287,11 @@ def frame_table(data: Tabular) -> Table:
 
 def matrix_table(x: Tabular, names: Sequence[str] | None = None) -> Table:
     """The `x` of `(x, y)`. For new rows, `names` are the columns that the model was fitted to."""
-    table = _frame_or_none(x)
+    table = None if type(x) is np.ndarray else _frame_or_none(x)
     if table is not None:
         if table.repeated:
             raise DataError(f"x has more than one column named {listing(sorted(table.repeated))}.")
-        was_unnamed = names is not None and all(name == f"x{j}" for j, name in enumerate(names))
+        was_unnamed = names is not None and list(names) == _default_names(len(names))
         if not was_unnamed or set(names or ()) & set(table.names):
             return table
         matrix = np.column_stack([as_number(table.column(name), name) for name in table.names])

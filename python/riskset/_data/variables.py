@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -10,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._errors import DataError, FormulaError, listing, shorten
+from .._errors import DataError, FormulaError, collecting_warnings, listing, shorten
 from .._formula.design import MOST_ENTRIES, CodedTerm, Coding, Design
-from .._formula.evaluate import Evaluator
+from .._formula.evaluate import Evaluator, Memory
 from .._formula.factors import conform
 from .._formula.numerals import holds_numbers, warn_of_untidy_levels
 from .._formula.syntax import Call, Name, Node, deparse
@@ -24,12 +25,16 @@ from .._formula.values import (
     Logical,
     Value,
     as_number,
+    as_typed,
     is_missing,
+    kind_of,
     sort_levels,
 )
 from .._types import Bools, Ints
-from .surv import Surv, check_status, combine, event_code, status_codes
-from .tables import MatrixTable, is_sparse
+from .columns import engine_array
+from .sample import either
+from .surv import Surv, decode, status_codes
+from .tables import MatrixTable, Table, is_sparse
 
 #: With more terms than this, plain numeric columns are fetched together.
 _MANY = 32
@@ -37,15 +42,20 @@ _MANY = 32
 
 class Variables:
     def __init__(
-        self, evaluator: Evaluator, formula: Formula, terms: Sequence[Term], *, numeric: bool
+        self, evaluator: Evaluator, formula: Formula, terms: Sequence[Term] | None, *, numeric: bool
     ) -> None:
-        """Evaluate what `terms` need. With `numeric`, every bare column is a number."""
-        self.evaluator, self.nodes, table = evaluator, formula.variables, evaluator.table
-        in_bulk = len(terms) > _MANY or isinstance(table, MatrixTable)
-        plain = table.plain_names() - evaluator.memory.columns.keys() if in_bulk else set()
+        """Evaluate what `terms`, or all predictors, need. With `numeric`, columns are numbers."""
+        self.evaluator, table = evaluator, evaluator.table
+        self.values: dict[str, Value] = {}
         #: Blocks of adjacent plain columns, by the position of their first term, with their count.
         self.runs: dict[int, tuple[int, list[Any]]] = {}
-        self.values: dict[str, Value] = {}
+        #: The whole design, if it is just columns of numbers.
+        self.bare = self._read_bare(formula.columns) if terms is None and formula.columns else None
+        if self.bare is not None:
+            return
+        self.nodes, terms = formula.variables, formula.predictors if terms is None else terms
+        in_bulk = len(terms) > _MANY or isinstance(table, MatrixTable)
+        plain = table.plain_names() - evaluator.memory.columns.keys() if in_bulk else set()
         nodes = [self.nodes[term[0]] if len(term) == 1 else None for term in terms]
         names = [node.name if type(node) is Name and node.name in plain else None for node in nodes]
         at = 0
@@ -57,6 +67,19 @@ class Variables:
                 for label in {label: None for term in terms[at : at + len(run)] for label in term}:
                     self._read(label, numeric)
             at += len(run)
+
+    def _read_bare(self, names: Sequence[str]) -> list[Any] | None:
+        table, known = self.evaluator.table, self.evaluator.memory.columns
+        if len(names) > _MANY or isinstance(table, MatrixTable):
+            is_plain = table.are_plain(names) and (not known or known.keys().isdisjoint(names))
+            return table.blocks(names) if is_plain else None
+        blocks = []
+        for name in names:
+            value = self.evaluator.column(name) if name in table.positions else None
+            if type(value) is not np.ndarray:
+                return None
+            blocks.append(value[:, None])
+        return blocks
 
     def _read(self, label: str, numeric: bool) -> None:
         if label in self.values:
@@ -78,24 +101,26 @@ class Variables:
             value = value.days
         elif isinstance(value, Factor) and value.is_text and type(node) is Name:
             record = self.evaluator.memory.columns[node.name]
-            if self.evaluator.is_training and holds_numbers(value.levels, label):
-                record["read_as_numbers"] = True
+            if self.evaluator.is_training and "read_as_numbers" not in record:
+                record["read_as_numbers"] = holds_numbers(value.levels, label)
             if record.get("read_as_numbers"):
                 value = as_number(value, label)
         self.values[label] = value
 
-    def missing(self) -> Bools:
-        n_rows = self.evaluator.table.n_rows
-        blocks = [block for _, run in self.runs.values() for block in run]
+    def missing(self) -> Bools | None:
+        """By row: whether any variable is missing. None if no row is."""
+        n_rows, missing = self.evaluator.table.n_rows, None
+        blocks = self.bare or [block for _, run in self.runs.values() for block in run]
         dense = [block for block in blocks if not is_sparse(block)]
-        missing = _core.incomplete_rows(dense, n_rows) if dense else np.zeros(n_rows, bool)
-        for block in filter(is_sparse, blocks):
-            missing[
-                np.searchsorted(block.indptr, np.flatnonzero(np.isnan(block.data)), "right") - 1
-            ] = True
+        for block in filter(is_sparse, blocks) if len(dense) < len(blocks) else ():
+            rows = np.searchsorted(block.indptr, np.flatnonzero(np.isnan(block.data)), "right") - 1
+            missing = either(missing, np.bincount(rows, minlength=n_rows) > 0)
         for value in self.values.values():
-            missing |= is_missing(value)
-        return missing
+            if type(value) is np.ndarray:
+                dense.append(engine_array(value)[:, None])
+            else:
+                missing = either(missing, is_missing(value))
+        return either(missing, _core.incomplete_rows(dense, n_rows)) if dense else missing
 
     def learn_codings(self, rows: Ints | None) -> dict[str, Coding]:
         """Settle each factor's levels. As in R, text has those of the fitted rows alone."""
@@ -136,17 +161,42 @@ class Variables:
                 factor = conform(value, coding.levels, label, coding.seen)
                 self.values[label] = replace(factor, ordered=coding.scheme == "polynomial")
 
-    def blocks(self, design: Design, coded: Sequence[CodedTerm]) -> Iterator[Any]:
-        """The columns of the terms that were evaluated, in the same order."""
-        at = 0
+    def blocks(self, design: Design, coded: Sequence[CodedTerm] | None = None) -> list[Any]:
+        """The columns of the terms that were evaluated, in the same order, for the engine."""
+        if self.bare is not None:
+            return self.bare
+        coded, at, found = design.coded if coded is None else coded, 0, []
         while at < len(coded):
-            count, blocks = self.runs.get(at) or (1, [design.block(coded[at], self.values)])
-            yield from blocks
+            count, blocks = self.runs.get(at) or (
+                1,
+                [engine_array(design.block(coded[at], self.values))],
+            )
+            found += blocks
             at += count
+        return found
 
 
 def read_response(evaluator: Evaluator, node: Node | None) -> Surv:
     """Evaluate `Surv(...)` on all rows, without checking the times."""
+    key, time_nodes, status_node = _response_parts(evaluator, node)
+    columns = as_typed(*map(evaluator.per_row, time_nodes))
+    times = [
+        as_number(
+            column, "" if type(column) is np.ndarray else f"The time {shorten(deparse(time))}"
+        )
+        for column, time in zip(columns, time_nodes, strict=True)
+    ]
+    if status_node is None:
+        return decode(times, np.ones(len(times[0])), "")[0]
+    label, states = shorten(deparse(status_node)), evaluator.memory.states
+    status = status_codes(evaluator.per_row(status_node), label)
+    # Rows that happen to be all 1 are read by the coding that the other rows showed.
+    y, states[key] = decode(times, status, label, states.get(key))
+    return y
+
+
+def _response_parts(evaluator: Evaluator, node: Node | None) -> tuple[str, list[Node], Node | None]:
+    """The text of the call, its times and its status."""
     if not isinstance(node, Call) or node.function != "Surv":
         found = f", not {shorten(deparse(node))}" if node else ""
         raise FormulaError(f"A formula needs Surv(time, event) on the left of the ~{found}.")
@@ -155,17 +205,23 @@ def read_response(evaluator: Evaluator, node: Node | None) -> Surv:
         raise args.error("only right-censored and start-stop (counting) data are supported")
     if "time" not in args:
         raise args.error("the time is missing")
-    nodes = [args.nodes[name] for name in ("time", "time2", "event") if name in args]
-    times = [
-        as_number(evaluator.per_row(time), f"The time {shorten(deparse(time))}")
-        for time in nodes[:-1] or nodes
-    ]
-    if len(nodes) == 1:
-        return Surv._of(*combine(times, np.ones(len(times[0])), 1))
-    label = shorten(deparse(nodes[-1]))
-    status = status_codes(evaluator.per_row(nodes[-1]), label)
-    # New rows that happen to be all 1 are read by the coding of the training rows.
-    code = args.learn(lambda: event_code(status, label))
-    if not evaluator.is_training:
-        check_status(status, code, label)
-    return Surv._of(*combine(times, status, code))
+    nodes = [args.nodes[name] for name in ("time", "time2", "event") if name in args.nodes]
+    return deparse(node), nodes[:-1] or nodes, nodes[-1] if len(nodes) > 1 else None
+
+
+def learn_meanings(table: Table, formula: Formula) -> Memory:
+    """What only a whole column can show, for fits to its parts: the status of an event, and
+    whether text is numbers. What cannot be read is left for each fit to report.
+    """
+    evaluator, memory = Evaluator(table, Memory(), is_training=True), Memory()
+    with collecting_warnings(), suppress(DataError, FormulaError):
+        key, _, status = _response_parts(evaluator, formula.response)
+        if status is not None and (status_codes(evaluator.per_row(status), "") == 2).any():
+            memory.states[key] = 2
+    for label, node in formula.variables.items():
+        with suppress(DataError, FormulaError):
+            value = table.column(node.name) if type(node) is Name else None
+            if isinstance(value, Factor) and value.is_text and type(node) is Name:
+                is_numeric = holds_numbers(value.levels, label)
+                memory.columns[node.name] = {"kind": kind_of(value), "read_as_numbers": is_numeric}
+    return memory

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._errors import DataError
 from .canvas import GREY, axes, colour, legend, literal
+from .report import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
 
 _MOST_CURVES = 500
 _MOST_NAMED = 8
+_MOST_BANDED = 4
 _MOST_CENSOR_MARKS = 300
 
 
@@ -31,12 +35,9 @@ def plot_curves(
     if at_risk and not groups:
         raise DataError("A loaded model holds no numbers at risk.")
     at_risk = 0 < len(groups) <= _MOST_NAMED if at_risk is None else at_risk
-    ax = axes(ax, 6.4, 4.4 + (0.4 + 0.2 * len(groups) if at_risk else 0))
-    origin, is_few, handles = (
-        float(curves._steps.time.min(initial=0)),
-        len(shown) <= _MOST_NAMED,
-        [],
-    )
+    is_few, is_crowded = len(shown) <= _MOST_NAMED, _MOST_BANDED < len(shown) <= _MOST_NAMED
+    ax = axes(ax, 8.8 if is_crowded else 6.4, 4.4 + (0.4 + 0.2 * len(groups) if at_risk else 0))
+    origin, handles = float(curves._steps.time.min(initial=0)), []
     for k, curve in enumerate(shown):
         table = curves._tidy(np.array([curve]), None, level)
         time, estimate = np.append(origin, table["time"]), np.append(1, table["estimate"])
@@ -48,7 +49,7 @@ def plot_curves(
             linewidth=1.5 if is_few else 0.6,
             alpha=1 if is_few else 0.4,
         )
-        if (len(shown) <= 6 if bands is None else bands) and "conf_low" in table:
+        if (len(shown) <= _MOST_BANDED if bands is None else bands) and "conf_low" in table:
             low, high = np.append(1, table["conf_low"]), np.append(1, table["conf_high"])
             ax.fill_between(time, low, high, step="post", color=colour(k), alpha=0.15, linewidth=0)
         if (
@@ -59,10 +60,23 @@ def plot_curves(
             ax.plot(marks["time"], marks["estimate"], "|", color=colour(k), markersize=6)
     ax.set(xlabel="Time", ylabel="Survival", ylim=(0, 1.02))
     if is_few and len(shown) > 1:
-        legend(ax, handles, list(curves._labels[shown]))
+        names = _without_common_names(curves._labels[shown].to_flat_index())
+        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if is_crowded else {}
+        legend(ax, handles, names, **beside)
     if at_risk:
         _at_risk_table(ax, curves, groups)
     return ax
+
+
+def _without_common_names(labels: Iterable[object]) -> list[str]:
+    """Long labels lose the `column=` that they all have, so that the levels stay in view."""
+    texts = [printable(label, 400) for label in labels]
+    if max(map(len, texts)) <= 28:
+        return texts
+    for name in re.findall(r"(?:^|, )([^=,]+=)", texts[0]):
+        if all(name in text for text in texts):
+            texts = [text.replace(name, "", 1) for text in texts]
+    return texts
 
 
 def _at_risk_table(ax: Axes, curves: SurvivalCurves, groups: dict[int, str]) -> None:
@@ -83,8 +97,9 @@ def _at_risk_table(ax: Axes, curves: SurvivalCurves, groups: dict[int, str]) -> 
         )
 
     write("Number at risk", 0, 0, "axes fraction", color=GREY)
-    for row, (stratum, label) in enumerate(groups.items()):
+    names = _without_common_names(groups.values())
+    for row, (stratum, label) in enumerate(zip(groups, names, strict=True)):
         shade = colour(row) if len(groups) == len(curves) else "#333333"
-        write(literal(label, 24), 0, row + 1, "axes fraction", -10, ha="right", color=shade)
+        write(literal(label, 28), 0, row + 1, "axes fraction", -10, ha="right", color=shade)
         for tick, count in zip(ticks, curves._at_risk(stratum, ticks), strict=True):
             write(f"{count:.0f}", tick, row + 1, "data", ha="center", color=shade)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._errors import DataError, suggestion
+from .._formula.design import Coding
+from .._types import Bools
 from .canvas import COLOURS, GREY, axes, guide, literal, pyplot
 from .report import p_value
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_FOREST_ROWS = 200
 _MOST_PANELS = 12
-_HEADING, _REFERENCE = -1, -2
+_HEADING, _REFERENCE, _EMPTY = -1, -2, -3
 
 
 def _forest_rows(fit: CoxFit) -> list[tuple[str, int, bool]]:
@@ -32,10 +34,22 @@ def _forest_rows(fit: CoxFit) -> list[tuple[str, int, bool]]:
             continue
         rows.append((label, _HEADING, False))
         if coding is not None and coding.scheme == "treatment":
-            rows.append((coding.levels[0], _REFERENCE, True))
-        names = [design.names[j] for j in span] if coding is None else coding.suffixes(False)
-        rows += [(name, j, True) for name, j in zip(names, span, strict=True)]
+            rows += _level_rows(coding, span, fit._is_aliased)
+        else:
+            names = [design.names[j] for j in span] if coding is None else coding.suffixes(False)
+            rows += [(name, j, True) for name, j in zip(names, span, strict=True)]
     return rows
+
+
+def _level_rows(coding: Coding, span: range, is_aliased: Bools) -> list[tuple[str, int, bool]]:
+    kinds = dict(zip(coding.levels, [_REFERENCE, *span], strict=True))
+    last = kinds[coding.seen[-1]]
+    # With no row at the first level, the last is aliased, and so the rest are set against that.
+    if coding.seen[0] != coding.levels[0] and is_aliased[last]:
+        kinds[coding.seen[-1]] = _REFERENCE
+    return [
+        (level, kind if level in coding.seen else _EMPTY, True) for level, kind in kinds.items()
+    ]
 
 
 def _ratio(value: float) -> str:
@@ -68,6 +82,8 @@ def plot_forest(fit: CoxFit, ax: Axes | None, level: float) -> Axes:
         if j == _REFERENCE:
             ax.plot(1, y, "s", color=GREY, markerfacecolor="white", markersize=5)
             beside(y, "reference", color=GREY)
+        elif j == _EMPTY:
+            beside(y, "no rows", color=GREY)
         elif j >= 0 and (fit._is_aliased[j] or fit._result["diverging"][j]):
             beside(y, "aliased" if fit._is_aliased[j] else "may be infinite", color=GREY)
         elif j >= 0:

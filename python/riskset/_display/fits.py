@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._errors import listing
+from .._errors import listing, shorten
 from .._types import Floats
 from .report import MOST_ROWS, Grid, Report, call_line, fixed, numbers, p_value, rows_line, stars
 
 if TYPE_CHECKING:
-    from .._models.cox_fit import CoxFit, Summary
+    from .._models.cox_fit import CoxFit
+    from .._models.summary import Summary
 
 _TEST_TITLES = {
     "likelihood_ratio": "Likelihood ratio test",
@@ -44,6 +45,14 @@ def _notes(fit: CoxFit) -> Report:
         notes.append(f"Aliased with earlier columns, so not estimated: {listing(fit.aliased)}.")
     if fit.diverging:
         notes.append(f"May be infinite, so the Wald test does not apply: {listing(fit.diverging)}.")
+    trends = {
+        label for label, coding in fit._design.codings.items() if coding.scheme == "polynomial"
+    }
+    if ordered := sorted(trends.intersection(fit._design.formula.variables)):
+        notes.append(
+            f"Ordered, so .L, .Q and so on are trends over the levels: {listing(ordered)}.\n"
+            f"To compare levels, write factor({shorten(ordered[0])}, ordered = FALSE)."
+        )
     if not fit.converged:
         notes.append("The fit did not converge.")
     if fit._selection is not None:

@@ -18,6 +18,7 @@ from .values import (
     Value,
     as_factor,
     as_number,
+    as_typed,
     is_missing,
     length,
     logical,
@@ -42,28 +43,16 @@ _COMPARISONS: dict[str, _Binary] = {
     "<=": np.less_equal,
     ">=": np.greater_equal,
 }
+_ELEMENTWISE_NAMES = "log2 log10 log1p exp expm1 sqrt abs floor ceiling trunc sign sin cos"
 _ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
-    name: getattr(np, {"ceiling": "ceil"}.get(name, name))
-    for name in [
-        "log2",
-        "log10",
-        "log1p",
-        "exp",
-        "expm1",
-        "sqrt",
-        "abs",
-        "floor",
-        "ceiling",
-        "trunc",
-        "sign",
-        "sin",
-        "cos",
-    ]
+    name: getattr(np, {"ceiling": "ceil"}.get(name, name)) for name in _ELEMENTWISE_NAMES.split()
 }
 _MOST_SEQUENCE = 100_000
 
 
 def apply_operator(operator: str, left: Value, right: Value, labels: tuple[str, str]) -> Value:
+    if operator == "%in%" or (operator in _COMPARISONS and 1 in (length(left), length(right))):
+        left, right = as_typed(left, right)
     if operator == "%in%":
         return _is_in(left, right, labels)
     if length(left) != length(right) and 1 not in (length(left), length(right)):
@@ -154,8 +143,7 @@ def _warn_of_near_misses(a: Factor, b: Factor, labels: tuple[str, str]) -> None:
     if near:
         warn(
             f"{labels[0]} holds {listing(sorted(near))}, which differs from {labels[1]} only in "
-            "case "
-            "or spaces, and does not match it.",
+            "case or spaces, and does not match it.",
             DataWarning,
         )
 
@@ -190,7 +178,7 @@ def _identity(args: Arguments) -> Value:
     return args.value("x")
 
 
-@function(" ".join(_ELEMENTWISE), "x")
+@function(_ELEMENTWISE_NAMES, "x")
 def _elementwise(args: Arguments) -> Value:
     x = args.numbers("x")
     return _checked(_ELEMENTWISE[args.call.function](x), args.label, x)

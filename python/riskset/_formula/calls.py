@@ -10,7 +10,7 @@ import numpy as np
 
 from .._errors import FormulaError, listing, shorten
 from .._types import Floats
-from .syntax import Call, Node, deparse
+from .syntax import Call, Literal, Node, deparse
 from .values import Factor, Value, as_number, length
 
 State = TypeVar("State")
@@ -118,6 +118,10 @@ def function(names: str, parameters: str) -> Callable[[Function], Function]:
     return register
 
 
+def _is_null(node: Node) -> bool:
+    return type(node) is Literal and node.value is None
+
+
 def match_arguments(
     call: Call, parameters: list[str]
 ) -> tuple[dict[str, Node], list[tuple[str | None, Node]]]:
@@ -128,13 +132,19 @@ def match_arguments(
     nodes: dict[str, Node] = {}
     unmatched: list[tuple[str | None, Node]] = []
     for keyword, node in call.arguments:
-        names = [name for name in positional if keyword and name.startswith(keyword)]
-        names = [keyword] if keyword and keyword in parameters else names
+        if keyword is None:
+            unmatched.append((keyword, node))
+            continue
+        names = (
+            [keyword]
+            if keyword in parameters
+            else [name for name in positional if keyword and name.startswith(keyword)]
+        )
         if len(names) == 1 and names[0] in nodes:
             raise FormulaError(f"{label} is given {names[0]!r} twice.")
         if len(names) == 1:
             nodes[names[0]] = node
-        elif keyword is None or takes_rest:
+        elif takes_rest:
             unmatched.append((keyword, node))
         else:
             raise FormulaError(
@@ -149,4 +159,4 @@ def match_arguments(
             rest.append((keyword, node))
     if rest and not takes_rest:
         raise FormulaError(f"{label} is given too many arguments; it takes {listing(parameters)}.")
-    return {name: node for name, node in nodes.items() if deparse(node) != "NULL"}, rest
+    return {name: node for name, node in nodes.items() if not _is_null(node)}, rest

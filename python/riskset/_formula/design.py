@@ -6,12 +6,12 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate, product
 from typing import TypeAlias
 
 import numpy as np
 
+from .._cached import cached_property
 from .._errors import DataError, listing
 from .._types import Array, Ints
 from .bases import polynomial_contrasts
@@ -51,12 +51,13 @@ class Coding:
         ]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Design:
     formula: Formula
     codings: Mapping[str, Coding]
     memory: Memory
-    coded: Sequence[CodedTerm]
+    #: In place of the coding that the formula implies.
+    given: Sequence[CodedTerm] | None = None
     #: From the formula and from keywords. None stands for an array that the caller passed.
     strata: Sequence[Node | None] = ()
     offsets: Sequence[Node | None] = ()
@@ -65,7 +66,16 @@ class Design:
 
     def for_formula(self, formula: Formula) -> Design:
         """The design of another formula in the same variables."""
-        return replace(self, formula=formula, coded=code_terms(formula, self.codings))
+        return replace(self, formula=formula, given=None)
+
+    @cached_property
+    def coded(self) -> Sequence[CodedTerm]:
+        return code_terms(self.formula, self.codings) if self.given is None else self.given
+
+    @property
+    def bare_columns(self) -> Sequence[str] | None:
+        """The table's columns, if the design is no more than those."""
+        return self.formula.columns if self.given is None and not self.codings else None
 
     @cached_property
     def widths(self) -> list[int]:
@@ -79,7 +89,8 @@ class Design:
 
     @cached_property
     def n_columns(self) -> int:
-        return sum(self.widths)
+        bare = self.bare_columns
+        return sum(self.widths) if bare is None else len(bare)
 
     @cached_property
     def spans(self) -> list[range]:
@@ -96,6 +107,8 @@ class Design:
         """R's names: in an interaction the first variable's levels vary fastest."""
         names: list[str] = []
         is_matrix = self.x_names is not None
+        if (bare := self.bare_columns) is not None:
+            return list(bare if is_matrix else self.formula.variables)
         for term, full in self.coded:
             if len(term) == 1 and term[0] not in self.codings:
                 node = self.formula.variables[term[0]]
@@ -118,7 +131,8 @@ class Design:
     def check_size(self, n_rows: int) -> None:
         """Refuse, before anything is allocated, a design that its factors have blown up."""
         n_columns = self.n_columns
-        if n_columns > MOST_COLUMNS or n_rows * (n_columns - len(self.coded)) > MOST_ENTRIES:
+        added = n_columns - len(self.coded) if self.codings else 0
+        if n_columns > MOST_COLUMNS or n_rows * added > MOST_ENTRIES:
             raise DataError(
                 f"The design would have {n_rows:,} rows and {n_columns:,} columns; the limits are "
                 f"{MOST_COLUMNS:,} columns and {MOST_ENTRIES:,} entries. {self.describe_widest()}"

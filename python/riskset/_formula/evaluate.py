@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,8 @@ from .._errors import DataError, FormulaError, shorten, suggestion
 from . import bases, factors  # noqa: F401 (they enter their functions in the table)
 from .arithmetic import apply_operator, apply_unary
 from .calls import FUNCTIONS, Arguments, match_arguments
-from .syntax import Call, Chain, Dot, Literal, Name, Node, Parenthesised, Unary, deparse
-from .values import Dates, Factor, Logical, Value, as_number, is_missing, kind_of, length
+from .syntax import Call, Chain, Dot, Literal, Name, Node, Parenthesised, Unary, deparse, nodes_in
+from .values import Dates, Factor, Logical, Value, as_number, composed, is_missing, kind_of, length
 
 if TYPE_CHECKING:
     from .._data.tables import Table
@@ -38,6 +39,18 @@ class Memory:
     states: dict[str, Any] = field(default_factory=dict)
     #: By name, for columns that are not numeric: the kind, and a categorical's levels.
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def copy(self) -> Memory:
+        return Memory(dict(self.states), {name: dict(kind) for name, kind in self.columns.items()})
+
+    def needed_by(self, expressions: Iterable[Node]) -> Memory:
+        nodes = [node for expression in expressions for node in nodes_in(expression)]
+        calls = {deparse(node) for node in nodes if type(node) is Call}
+        names = {node.name for node in nodes if type(node) is Name}
+        return Memory(
+            {call: state for call, state in self.states.items() if call in calls},
+            {name: kind for name, kind in self.columns.items() if name in names},
+        )
 
 
 class Evaluator:
@@ -92,7 +105,10 @@ class Evaluator:
         if name not in self._columns:
             value = self.table.column(name)
             if not self.is_training:
-                value = _as_trained(value, self.memory.columns.get(name, {"kind": "numeric"}), name)
+                if name in self.memory.columns or not isinstance(value, np.ndarray):
+                    value = _as_trained(
+                        value, self.memory.columns.get(name, {"kind": "numeric"}), name
+                    )
             elif not isinstance(value, np.ndarray):
                 self.memory.columns.setdefault(name, _describe(value))
             self._columns[name] = value
@@ -103,7 +119,7 @@ def _constant(value: float | str | bool | None) -> Value:
     if value is None:
         raise FormulaError("NULL has no value here.")
     if isinstance(value, str):
-        return Factor(np.zeros(1, np.int32), [value], is_text=True)
+        return Factor(np.zeros(1, np.int32), [composed(value)], is_text=True)
     numbers = np.array([value], float)
     return Logical(numbers) if isinstance(value, bool) or math.isnan(value) else numbers
 

@@ -14,7 +14,7 @@ from .._errors import DataError, listing, shorten
 from .._types import Floats
 from .calls import Arguments, function
 from .syntax import deparse
-from .values import Factor, Value, as_factor, length
+from .values import Factor, Value, as_factor, as_number, as_typed, length
 
 _MOST_COMBINATIONS = 100_000
 
@@ -150,7 +150,8 @@ def _interaction(args: Arguments) -> Value:
 
 @function("cut", "x breaks labels include.lowest right dig.lab ordered_result")
 def _cut(args: Arguments) -> Value:
-    x, breaks = args.numbers("x"), np.sort(args.numbers("breaks"))
+    x = as_number(as_typed(args.value("x"))[0], deparse(args.nodes["x"]))
+    breaks = np.sort(args.numbers("breaks"))
     if len(breaks) == 1:
         breaks = np.array(args.learn(lambda: _even_breaks(args, x)), float)
     if not (np.diff(breaks) > 0).all():

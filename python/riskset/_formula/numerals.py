@@ -16,6 +16,7 @@ MOST_BANDS = 25
 
 _is_numeral = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII).fullmatch
 _is_code = re.compile(r"[-+]?\d+(\.0)?").fullmatch
+_is_long = re.compile(r"-?[1-9]\d{15,}").fullmatch
 _is_zero_padded = re.compile(r"0\d+").fullmatch
 _is_formatted = re.compile(
     r"['(]?[-+\u2212]?[$€£]?\s?[-\u2212]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[%$€£)-]?"
@@ -37,7 +38,8 @@ def holds_numbers(levels: Sequence[str], label: str) -> bool:
         return False
     strays = [text for text in texts if not _is_numeral(text)]
     if not strays:
-        if not all(map(_is_code, texts)):
+        # Long whole numbers are kept as text so that they stay apart as identifiers.
+        if not all(map(_is_code, texts)) or (len(texts) > MOST_CODES and all(map(_is_long, texts))):
             return True
         if len(texts) <= MOST_CODES or any(map(_is_zero_padded, texts)):
             return False

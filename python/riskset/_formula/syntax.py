@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 
@@ -51,6 +51,8 @@ class Call:
     function: str
     arguments: list[tuple[str | None, Node]]
     package: str = ""
+    #: Kept by `deparse`, since the text of a call is the key of what it learns.
+    text: str = field(default="", compare=False, repr=False)
 
 
 Node: TypeAlias = Name | Dot | Literal | Parenthesised | Unary | Chain | Call
@@ -98,6 +100,8 @@ def exact_number(value: float) -> str:
 
 def deparse(node: Node) -> str:
     """The text of a node. Parsing it gives the same tree back."""
+    if type(node) is Call and node.text:
+        return node.text
     match node:
         case Name(name):
             return quote_name(name)
@@ -114,7 +118,9 @@ def deparse(node: Node) -> str:
             return deparse(first) + "".join(parts)
         case Call(function, arguments, package):
             parts = [(f"{quote_name(k)} = " if k else "") + deparse(v) for k, v in arguments]
-            return f"{package + '::' if package else ''}{quote_name(function)}({', '.join(parts)})"
+            prefix = f"{package}::" if package else ""
+            node.text = f"{prefix}{quote_name(function)}({', '.join(parts)})"
+            return node.text
 
 
 def _literal_text(value: float | str | bool | None, suffix: str) -> str:
@@ -127,16 +133,20 @@ def _literal_text(value: float | str | bool | None, suffix: str) -> str:
     return f"{value:.0f}L" if suffix else exact_number(value)
 
 
-def names_in(node: Node) -> Iterator[str]:
-    """The columns that an expression reads."""
+def nodes_in(node: Node) -> Iterator[Node]:
+    """A node and all that are inside it."""
+    yield node
     match node:
-        case Name(name):
-            yield name
         case Parenthesised(inner) | Unary(_, inner):
-            yield from names_in(inner)
+            yield from nodes_in(inner)
         case Chain(first, rest):
             for operand in [first, *(operand for _, operand in rest)]:
-                yield from names_in(operand)
+                yield from nodes_in(operand)
         case Call(_, arguments):
             for _, argument in arguments:
-                yield from names_in(argument)
+                yield from nodes_in(argument)
+
+
+def names_in(node: Node) -> Iterator[str]:
+    """The columns that an expression reads."""
+    return (part.name for part in nodes_in(node) if type(part) is Name)

@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 from typing import TypeAlias
 
+from .._cached import cached_property
 from .._errors import FormulaError, shorten
 from .parser import parse_formula
-from .syntax import Call, Chain, Dot, Literal, Name, Node, Parenthesised, Unary, deparse, quote_name
+from .syntax import (
+    Call,
+    Chain,
+    Dot,
+    Literal,
+    Name,
+    Node,
+    Parenthesised,
+    Unary,
+    deparse,
+    nodes_in,
+    quote_name,
+)
 
 MOST_TERMS = 250_000
 MOST_DEGREE = 24
@@ -27,18 +40,36 @@ def term_label(term: Term) -> str:
     return ":".join(term)
 
 
-@dataclass(frozen=True)
 class Formula:
-    response: Node | None
-    #: By label, in order of first appearance. As in R, a removed variable is still here.
-    variables: Mapping[str, Node]
-    #: By degree, including strata, cluster and offset terms.
-    terms: tuple[Term, ...]
+    #: If each term is one bare column, as with a matrix or a plain sum: their names.
+    columns: Sequence[str] | None = None
+
+    def __init__(
+        self, response: Node | None, variables: Mapping[str, Node], terms: tuple[Term, ...]
+    ) -> None:
+        self.response, self.variables, self.terms = response, variables, terms
 
     @classmethod
-    def of_columns(cls, names: Sequence[str]) -> Formula:
-        variables = {quote_name(name): Name(name) for name in names}
-        return cls(None, variables, tuple((label,) for label in variables))
+    def of_columns(cls, names: Sequence[str], response: Node | None = None) -> Formula:
+        """It costs nothing for each column until its terms are asked for."""
+        formula = cls.__new__(cls)
+        vars(formula).update(response=response, columns=names, specials={})
+        return formula
+
+    @cached_property
+    def variables(self) -> Mapping[str, Node]:
+        """By label, in order of first appearance. As in R, a removed variable is still here."""
+        return {quote_name(name): Name(name) for name in self.columns or ()}
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """By degree, including strata, cluster and offset terms."""
+        return tuple((label,) for label in self.variables)
+
+    def with_response(self, response: Node | None) -> Formula:
+        formula = copy.copy(self)
+        formula.response = response
+        return formula
 
     @cached_property
     def specials(self) -> dict[str, str]:
@@ -52,7 +83,12 @@ class Formula:
         return {label: kind for label, kind in found.items() if label in used}
 
     def special(self, kind: str) -> list[Node]:
-        return [self.variables[label] for label, own in self.specials.items() if own == kind]
+        specials = self.specials
+        return (
+            [self.variables[label] for label in specials if specials[label] == kind]
+            if specials
+            else []
+        )
 
     @cached_property
     def predictors(self) -> tuple[Term, ...]:
@@ -92,10 +128,26 @@ class Formula:
         return f"{deparse(self.response)} ~ {right}" if self.response else f"~ {right}"
 
 
+def read_formula(text: str, dot: Callable[[Node | None, Node], Formula]) -> Formula:
+    """Parse and expand. `dot(left, right)` gives the terms that a dot stands for."""
+    left, right = parse_formula(text)
+    return _without_dot(text) or expand(left, right, lambda: dot(left, right))
+
+
+@lru_cache(maxsize=32)
+def _without_dot(text: str) -> Formula | None:
+    """Such a formula does not depend on the data, and is often fitted many times."""
+    left, right = parse_formula(text)
+    has_dot = "." in text and any(type(node) is Dot for node in nodes_in(right))
+    return None if has_dot else expand(left, right, lambda: Formula.of_columns([]))
+
+
 def expand(response: Node | None, right: Node, dot: Callable[[], Formula]) -> Formula:
     """Expand a right-hand side, in which `dot()` gives the terms that a dot stands for."""
     if type(right) is Dot:
-        return replace(dot(), response=response)
+        return dot().with_response(response)
+    if (names := _plain_sum(right)) is not None:
+        return Formula.of_columns(names, response)
     algebra = _Algebra(dot)
     numbered = algebra.sum_part(right)
     labels = list(algebra.variables)
@@ -104,6 +156,12 @@ def expand(response: Node | None, right: Node, dot: Callable[[], Formula]) -> Fo
     if formula.special("cluster"):
         return formula.with_terms(formula.terms)
     return formula
+
+
+def _plain_sum(node: Node) -> list[str] | None:
+    parts = [("+", node.first), *node.rest] if type(node) is Chain else [("+", node)]
+    names = [part.name for operator, part in parts if operator == "+" and type(part) is Name]
+    return list(dict.fromkeys(names)) if len(names) == len(parts) <= MOST_TERMS else None
 
 
 def _settle_specials(formula: Formula) -> Formula:
@@ -118,7 +176,7 @@ def _settle_specials(formula: Formula) -> Formula:
         raise FormulaError("A formula can have only one cluster().")
     offsets = [(label,) for label, kind in kinds.items() if kind == "offset"]
     others = [t for t in formula.terms if not any(kinds.get(label) == "offset" for label in t)]
-    return replace(formula, terms=tuple(sorted(others + offsets, key=len)))
+    return Formula(formula.response, formula.variables, tuple(sorted(others + offsets, key=len)))
 
 
 class _Algebra:

@@ -40,17 +40,21 @@ class Factor:
     is_text: bool = False
 
     @classmethod
-    def of_text(cls, codes: Ints, labels: Sequence[str]) -> Factor:
-        """Text from labels that may repeat. Blank ones are missing."""
+    def of_labels(
+        cls, codes: Ints, labels: Sequence[str], *, ordered: bool = False, is_text: bool = False
+    ) -> Factor:
+        """From the caller's labels, which may repeat. Blank ones are missing."""
+        if not "".join(labels).isascii():
+            labels = [composed(label) for label in labels]
         levels = list(dict.fromkeys(label for label in labels if label.strip()))
-        text = cls(codes, labels, is_text=True)
-        return text if len(levels) == len(labels) else text.with_levels(levels)
+        factor = cls(codes, labels, ordered, is_text)
+        return factor if len(levels) == len(labels) else factor.with_levels(levels)
 
     def with_levels(self, levels: Sequence[str]) -> Factor:
         """Recode by label. A label that is not among `levels` becomes missing."""
         position = {level: k for k, level in enumerate(levels)}
         lookup = np.array([*(position.get(level, -1) for level in self.levels), -1], np.int32)
-        return replace(self, codes=lookup.take(self.codes), levels=levels)
+        return Factor(lookup.take(self.codes), levels, self.ordered, self.is_text)
 
     def used_levels(self, rows: Ints | None = None) -> list[str]:
         used = np.zeros(len(self.levels) + 1, bool)
@@ -75,6 +79,11 @@ class Basis:
 
 
 Value: TypeAlias = Array | Logical | Dates | Factor | Basis
+
+
+def composed(text: str) -> str:
+    """One spelling for an accented letter, which Unicode can write as one character or two."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _payload(value: Value) -> Array:
@@ -136,6 +145,23 @@ def as_number(value: Value, label: str) -> Floats:
     if isinstance(value, Factor):
         raise DataError(f"{label} must be numeric, but is categorical: {listing(value.levels, 4)}.")
     raise DataError(f"{label} has several columns, and can only be used as a term.")
+
+
+def as_typed(*values: Value) -> Sequence[Value]:
+    """Single-precision columns as the short decimals that they all stand for, if they do.
+
+    A time or a dose typed as 0.1 must equal 0.1, though Stata stores it as 0.10000000149.
+    """
+    typed = list(values)
+    for k, value in enumerate(values):
+        if isinstance(value, np.ndarray) and value.dtype == np.float32:
+            with np.errstate(all="ignore"):
+                wide = value.astype(float)
+                scale = 10.0 ** np.clip(5 - np.floor(np.log10(np.abs(wide))), 0, 22)
+                typed[k] = decimals = np.round(wide * scale) / scale
+            if not np.array_equal(decimals.astype(np.float32), value, equal_nan=True):
+                return values
+    return typed
 
 
 def as_factor(value: Value, label: str) -> Factor:

@@ -77,7 +77,15 @@ def _average(score: pd.Series) -> float:
     return float(np.trapezoid(known, known.index) / (known.index[-1] - known.index[0]))
 
 
-def brier(model: Any, newdata: Any = None, *, times: Any, weights: PerRow = None) -> BrierScore:
+def brier(
+    model: Any,
+    newdata: Any = None,
+    *,
+    times: Any,
+    weights: PerRow = None,
+    strata: PerRow = None,
+    offset: PerRow = None,
+) -> BrierScore:
     """The Brier score of a model's predicted survival, with Kaplan-Meier censoring weights.
 
     Parameters
@@ -86,6 +94,8 @@ def brier(model: Any, newdata: Any = None, *, times: Any, weights: PerRow = None
         As for `concordance`, but only a model will do. The censoring weights and the null model
         come from the rows being judged.
     times : array-like
+    strata, offset : array-like, optional
+        For new rows, if the model was given these as arrays.
 
     Examples
     --------
@@ -96,9 +106,10 @@ def brier(model: Any, newdata: Any = None, *, times: Any, weights: PerRow = None
     """
     if not isinstance(model, Model):
         raise DataError(f"brier needs a model that predicts survival, not {type(model).__name__}.")
-    scores, times = Scores.read(model, newdata, weights=weights), read_numbers(times, "times")
-    strata = np.zeros(scores.sample.n) if scores.model_strata is None else scores.model_strata
+    scores = Scores.read(model, newdata, weights=weights, strata=strata, offset=offset)
+    times = read_numbers(times, "times")
+    codes = np.zeros(scores.sample.n) if scores.model_strata is None else scores.model_strata
     found = scores.pooled("brier").brier(
-        scores.risk, strata.astype(np.uint32), times, scores.log_hazards(times).ravel()
+        scores.risk, codes.astype(np.uint32), times, scores.log_hazards(times).ravel()
     )
     return BrierScore(pd.DataFrame(found, pd.Index(times, name="time"), ["score", "null_score"]))

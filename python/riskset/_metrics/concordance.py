@@ -11,7 +11,7 @@ import pandas as pd
 from .. import _core
 from .._display.report import Grid, Printable, Report, counts, fixed
 from .._errors import DataError, check_choice, check_number
-from .._models.model import FittedModel
+from .._models.fitted import FittedModel
 from .._types import PerRow
 from .scores import Scores
 
@@ -61,6 +61,7 @@ def concordance(
     weights: PerRow = None,
     strata: PerRow = None,
     cluster: PerRow = None,
+    offset: PerRow = None,
 ) -> Concordance:
     """The chance that, of two rows, the one with the higher risk has the earlier event.
 
@@ -76,6 +77,8 @@ def concordance(
     weights, strata, cluster : str or array-like, optional
         For new rows or an outside score. Pairs are formed within strata, by default the model's.
         Clusters affect only the standard error.
+    offset : array-like, optional
+        For new rows, if the model was given one as an array.
 
     Examples
     --------
@@ -83,19 +86,14 @@ def concordance(
     0.8
     """
     check_choice("method", method, ("harrell", "uno"))
-    tau = (
-        None
-        if tau is None or (isinstance(tau, float) and tau == math.inf)
-        else check_number("tau", tau)
-    )
-    uno, is_plain = method == "uno", weights is None and strata is None and cluster is None
-    if isinstance(model, FittedModel) and newdata is None and is_plain:
+    is_unlimited = tau is None or (isinstance(tau, float) and tau == math.inf)
+    tau, uno = None if is_unlimited else check_number("tau", tau), method == "uno"
+    per_row = {"weights": weights, "strata": strata, "cluster": cluster, "offset": offset}
+    if isinstance(model, FittedModel) and all(v is None for v in (newdata, *per_row.values())):
         sample = model._data.sample
         found = model._data.engine.concordance(model._model, uno, tau, sample.clusters)
     else:
-        scores = Scores.read(
-            model, newdata, needs_baseline=False, weights=weights, strata=strata, cluster=cluster
-        )
+        scores = Scores.read(model, newdata, needs_baseline=False, **per_row)
         sample = scores.sample
         found = _core.FollowUp(sample.outcome()).concordance(scores.risk, uno, tau, sample.clusters)
         if math.isnan(found["estimate"]):

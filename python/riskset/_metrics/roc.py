@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .. import _core
+from .._cached import cached_property
 from .._data.columns import read_numbers
 from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed
 from .._distributions import critical_value, two_sided_p
@@ -115,15 +115,7 @@ class TimeROC(Printable):
         scores = [result._scores for result in results]
         is_fixed = all(score.model_strata is None for score in scores)
         for part in [times] if is_fixed else times[:, None]:
-            yield (
-                part,
-                [
-                    s.risk
-                    if s.model_strata is None
-                    else s.risk + s.log_hazards(part)[0, s.model_strata]
-                    for s in scores
-                ],
-            )
+            yield part, [score.risk_at(part) for score in scores]
 
     @cached_property
     def _auc(self) -> Floats:
@@ -168,6 +160,8 @@ def time_roc(
     inclusive: bool = False,
     weights: PerRow = None,
     cluster: PerRow = None,
+    strata: PerRow = None,
+    offset: PerRow = None,
 ) -> TimeROC:
     """The cumulative/dynamic ROC curve and its area, with Kaplan-Meier censoring weights.
 
@@ -179,6 +173,8 @@ def time_roc(
         Cases have an event before the time, and controls are followed beyond it.
     inclusive : bool
         Count an event at the time itself as a case.
+    strata, offset : array-like, optional
+        For new rows, if the model was given these as arrays.
 
     Examples
     --------
@@ -186,10 +182,11 @@ def time_roc(
     >>> rs.time_roc(fit, times=[30, 90]).auc.round(2).tolist()
     [0.65, 0.67]
     """
-    result = TimeROC(
-        bool(inclusive),
-        Scores.read(model, newdata, weights=weights, cluster=cluster),
-        read_numbers(times, "times"),
+    scores = Scores.read(
+        model, newdata, weights=weights, cluster=cluster, strata=strata, offset=offset
     )
+    if strata is not None and scores.model is None:
+        raise DataError("strata= picks a model's baselines, and an outside score has none.")
+    result = TimeROC(bool(inclusive), scores, read_numbers(times, "times"))
     result._auc  # noqa: B018 (bad input is reported by the call itself)
     return result

@@ -14,7 +14,8 @@ from .._data.tables import MatrixTable, Table
 from .._errors import DataError
 from .._formula.evaluate import Evaluator, Memory
 from .._formula.values import Factor, as_number
-from .._models.model import FittedModel, Model
+from .._models.fitted import FittedModel
+from .._models.model import Model
 from .._models.rows import NewRows
 from .._types import Floats, Ints, PerRow
 
@@ -37,8 +38,8 @@ class Scores:
         if isinstance(first, FittedModel) and second is None:
             if any(value is not None for value in per_row.values()):
                 raise DataError(
-                    "A model is judged with the weights, strata and clusters it was fitted with. "
-                    "To change them, pass newdata."
+                    "A model is judged with the weights, strata, offsets and clusters it was "
+                    "fitted with. To change them, pass newdata."
                 )
             sample, risk = first._data.sample, first._data.engine.predict(first._model)
             return cls(sample, risk, first, None if sample.strata is None else sample.strata.codes)
@@ -51,8 +52,11 @@ class Scores:
             )
         if second is None:
             raise DataError("A Surv needs a risk score beside it.")
+        if per_row.pop("offset", None) is not None:
+            raise DataError("An offset belongs to a model. Add it to the risk score instead.")
         y = as_surv(first)
         table = MatrixTable(np.empty((len(y), 0)))
+        table.labels = y._labels
         return cls._complete(
             table, y, as_number(read_array(second, table, "risk"), "risk"), None, per_row
         )
@@ -62,11 +66,15 @@ class Scores:
         cls, model: Model, newdata: Any, needs_baseline: bool, per_row: dict[str, PerRow]
     ) -> Scores:
         is_pair = isinstance(newdata, tuple) and len(newdata) == 2
-        rows = model._rows(newdata[0] if is_pair else newdata)
+        # Strata say whose baseline a row has, if one is needed, and otherwise who is paired.
+        given = {
+            role: per_row.pop(role, None) for role in ("offset", "strata")[: 1 + needs_baseline]
+        }
+        rows = model._rows(newdata[0] if is_pair else newdata, **given)
         assert isinstance(rows, NewRows)
         y, strata = as_surv(newdata[1]) if is_pair else rows.response(), None
         if per_row.get("strata") is None:
-            strata = rows.keywords.strata(rows.evaluator, model._design.strata)
+            strata = rows.strata_factor()
         scores = cls._complete(
             rows.evaluator.table, y, rows.predictor(model._beta), strata, per_row
         )
@@ -83,10 +91,8 @@ class Scores:
         cls, table: Table, y: Surv, risk: Floats, strata: Factor | None, per_row: dict[str, PerRow]
     ) -> Scores:
         # These columns are not the model's, so they are read as they come.
-        evaluator, keywords = (
-            Evaluator(table, Memory(), is_training=True),
-            Keywords.read(table, **per_row),
-        )
+        evaluator = Evaluator(table, Memory(), is_training=True)
+        keywords = Keywords.read(table, **per_row)
         strata = strata or keywords.strata(evaluator, keywords.sources("strata"))
         roles = strata, None, keywords.single(evaluator, "cluster")
         sample = Sample.select(evaluator, keywords, y, np.isnan(risk), roles)
@@ -102,6 +108,11 @@ class Scores:
                 f"{function} needs one right-censored row for each subject, not start-stop rows."
             )
         return _core.FollowUp(replace(self.sample, strata=None).outcome())
+
+    def risk_at(self, time: Floats) -> Floats:
+        if self.model_strata is None:
+            return self.risk
+        return np.asarray(self.risk + self.log_hazards(time)[0, self.model_strata])
 
     def log_hazards(self, times: Floats) -> Floats:
         """Times by the model's strata: what to add to `risk` for a log cumulative hazard."""

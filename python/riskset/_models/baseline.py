@@ -6,7 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._types import Bools, Floats, Ints
+from .._cached import cached_property
+from .._types import Floats, Ints
+
+
+def extended(values: Floats, fill: float) -> Floats:
+    """With `fill` as the value of entry -1, which stands for none."""
+    return np.concatenate((values, (fill,)))
 
 
 @dataclass(frozen=True)
@@ -17,15 +23,19 @@ class Steps:
     def span(self, stratum: int) -> slice:
         return slice(int(self.ends[stratum - 1]) if stratum else 0, int(self.ends[stratum]))
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
-        return np.diff(self.ends, prepend=0)
+        sizes = self.ends.copy()
+        sizes[1:] -= self.ends[:-1]
+        return sizes
 
     def search(self, strata: Ints, values: Floats, sorted_values: Floats | None = None) -> Ints:
         """The last entry of each stratum at or before each value, or -1. The inputs broadcast."""
         table = self.time if sorted_values is None else sorted_values
         if len(self.ends) == 1:
             found = np.searchsorted(table, values, side="right") - 1
+            if strata.shape == values.shape:
+                return found
             return np.broadcast_to(found, np.broadcast_shapes(strata.shape, values.shape))
         # One bisection for all strata at once.
         first = (self.ends - self.sizes)[strata]
@@ -58,16 +68,18 @@ class Baseline(Steps):
     level: float
     #: The variance of `log_hazard` if the coefficients were known.
     variance: Floats
+    #: The same for `log_step`. A loaded model lacks it.
+    step_variance: Floats | None = None
 
     def cumulative(self, entries: Ints, predictor: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.asarray(
-                np.exp(np.append(self.log_hazard, -np.inf)[entries] + (predictor - self.level))
+                np.exp(extended(self.log_hazard, -np.inf)[entries] + (predictor - self.level))
             )
 
-    def between(self, first: Ints, last: Ints, predictor: Floats) -> tuple[Floats, Bools]:
-        """The hazard gained from one entry to another, and where a difference would cancel."""
-        logs = np.append(self.log_hazard, -np.inf)
+    def between(self, first: Ints, last: Ints, predictor: Floats) -> Floats:
+        """The hazard gained from one entry to another."""
+        logs = extended(self.log_hazard, -np.inf)
         with np.errstate(all="ignore"):
             share = np.where(first == last, 0, -np.expm1(logs[first] - logs[last]))
             gained = logs[last] + np.log(np.maximum(share, 0))
@@ -75,7 +87,7 @@ class Baseline(Steps):
             # A late entrant at far higher risk than those before it.
             for row in np.flatnonzero(cancels):
                 gained[row] = np.logaddexp.reduce(self.log_step[first[row] + 1 : last[row] + 1])
-            return np.exp(gained + (predictor - self.level)), cancels
+            return np.asarray(np.exp(gained + (predictor - self.level)))
 
 
 @dataclass(frozen=True)

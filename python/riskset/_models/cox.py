@@ -28,7 +28,7 @@ from .cox_fit import CoxFit
 MOST_COEFFICIENTS = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class FitOptions:
     robust: bool | None = None
     max_iter: int = 50
@@ -38,6 +38,10 @@ class FitOptions:
         check_count("max_iter", self.max_iter, 0, 10_000)
         check_number("tol", self.tol, 0, 1, strict=True)
         check_flag("robust", self.robust, optional=True)
+
+    def for_refit(self) -> FitOptions:
+        """A model that was only evaluated at `init` gives no start to another."""
+        return self if self.max_iter else FitOptions(self.robust, tol=self.tol)
 
 
 def coxph(
@@ -161,6 +165,8 @@ def fit_data(
 
 
 def warn_about(fit: CoxFit) -> CoxFit:
+    if fit.converged and not (fit.aliased or fit.diverging):
+        return fit
     advice = (
         " With this many columns for its events, see coxnet."
         if 2 * len(fit._beta) > fit.n_events + 4

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from .. import _core
+from .._cached import cached_property
 from .._data.model_data import ModelData
 from .._data.surv import Surv
-from .._display.fits import fit_report, summary_report
-from .._display.report import Printable, Report
-from .._distributions import chi_square_p, critical_value, quadratic_form, two_sided_p
+from .._display.fits import fit_report
+from .._display.report import Report
+from .._distributions import chi_square_p, critical_value, two_sided_p
 from .._errors import check_choice
-from .._metrics.concordance import Concordance, concordance
+from .._frames import frame
+from .._metrics.concordance import concordance
 from .._types import Floats
-from .model import FittedModel
+from .fitted import FittedModel
+from .summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -147,7 +150,7 @@ class CoxFit(FittedModel):
     def confint(self, level: float = 0.95) -> pd.DataFrame:
         """Wald intervals for the coefficients, as ``conf_low`` and ``conf_high``."""
         coef, margin = self.coef.to_numpy(), critical_value(level) * self.se.to_numpy()
-        return pd.DataFrame({"conf_low": coef - margin, "conf_high": coef + margin}, self._names)
+        return frame({"conf_low": coef - margin, "conf_high": coef + margin}, self._names)
 
     def tidy(self, exponentiate: bool = False, *, level: float = 0.95) -> pd.DataFrame:
         """One row for each coefficient, with broom's columns.
@@ -155,7 +158,7 @@ class CoxFit(FittedModel):
         ``std_error`` is the one that the test and the interval use. `exponentiate` turns the
         estimate and the interval into hazard ratios.
         """
-        return pd.DataFrame(self._tidy(exponentiate, level))
+        return frame(self._tidy(exponentiate, level) | {"term": self._names})
 
     def glance(self) -> pd.DataFrame:
         """The model in one row, with broom's columns."""
@@ -188,20 +191,17 @@ class CoxFit(FittedModel):
             return pd.Series(sample.padded(values), sample.subset_index, name=type, copy=False)
         if type.endswith("schoenfeld"):
             found = engine.schoenfeld_residuals(self._model)
-            index, values = pd.Index(sample.y.stop[found["rows"]], name="time"), found["residuals"]
+            index, values = (
+                pd.Index(sample.y.stop[found["rows"]], name="time", copy=False),
+                found["residuals"],
+            )
             if type == "scaled_schoenfeld":
                 values = values @ (self.n_events * naive) + self._beta
         else:
             index, values = sample.subset_index, engine.score_residuals(self._model, None)
             if type != "score":
-                scale = (
-                    1.0
-                    if type == "dfbeta"
-                    else np.where(self._is_aliased, np.nan, np.sqrt(np.diag(naive)))
-                )
-                values = (
-                    values if sample.weights is None else values * sample.weights[:, None]
-                ) @ (naive / scale)
+                values = values if sample.weights is None else values * sample.weights[:, None]
+                values = values @ (naive if type == "dfbeta" else naive / self._errors(naive))
             values = sample.padded(values)
         return pd.DataFrame(values, index, self._names, copy=False)
 
@@ -217,9 +217,8 @@ class CoxFit(FittedModel):
         from .cox import fit_request
 
         request = self._data.request
-        return fit_request(
-            request.with_formula(request.formula.update(formula)), self._options, keep_table=True
-        )
+        request = request.with_formula(request.formula.update(formula))
+        return fit_request(request, self._options.for_refit(), keep_table=True)
 
     def plot(self, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
         """Draw a forest plot of the hazard ratios, grouped by term."""
@@ -231,7 +230,10 @@ class CoxFit(FittedModel):
         return fit_report(self)
 
     def _flagged(self, flags: list[bool]) -> list[str]:
-        return [self._design.names[j] for j, flag in enumerate(flags) if flag]
+        return list(compress(self._design.names, flags)) if any(flags) else []
+
+    def _errors(self, covariance: Floats) -> Floats:
+        return np.where(self._is_aliased, np.nan, np.sqrt(covariance.diagonal()))
 
     def _square(self, matrix: Floats) -> pd.DataFrame:
         values = np.where(self._is_aliased[:, None] | self._is_aliased, np.nan, matrix)
@@ -250,7 +252,7 @@ class CoxFit(FittedModel):
 
     def _tidy(self, exponentiate: bool, level: float) -> dict[str, Any]:
         coef = np.where(self._is_aliased, np.nan, self._beta)
-        se = np.where(self._is_aliased, np.nan, np.sqrt(np.diag(self._covariance)))
+        se = self._errors(self._covariance)
         margin = critical_value(level) * se
         with np.errstate(all="ignore"):
             z = coef / se
@@ -284,7 +286,7 @@ class CoxFit(FittedModel):
             "se(coef)": tidy["std_error"],
         }
         if self.robust:
-            naive = np.where(self._is_aliased, np.nan, np.sqrt(np.diag(self._result["covariance"])))
+            naive = self._errors(self._result["covariance"])
             columns |= {"se(coef)": naive, "robust se": tidy["std_error"]}
         return columns | {"z": tidy["statistic"], "p": tidy["p_value"]}
 
@@ -297,7 +299,7 @@ class CoxFit(FittedModel):
     def _tests(self) -> dict[str, tuple[float, int, float]]:
         tests = {
             "likelihood_ratio": self._likelihood_ratio_test(),
-            "wald": self._test(quadratic_form(self._beta, self._covariance)[0]),
+            "wald": self._test(_core.quadratic_form(self._beta, self._covariance)[0]),
             "score": self._test(self._result["score_test"]),
         }
         if self.robust:
@@ -310,43 +312,6 @@ class CoxFit(FittedModel):
                 (columns, np.zeros(len(columns))), self._data.sample.cluster_codes()
             )
             tests["robust_score"] = self._test(
-                quadratic_form(scores.sum(axis=0), scores.T @ scores)[0]
+                _core.quadratic_form(scores.sum(axis=0), scores.T @ scores)[0]
             )
         return tests
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Summary(Printable):
-    """What `CoxFit.summary` prints, with its parts as tables."""
-
-    _fit: CoxFit
-    level: float
-
-    @property
-    def coefficients(self) -> pd.DataFrame:
-        return pd.DataFrame(self._fit._coefficients(), self._fit._names)
-
-    @property
-    def hazard_ratios(self) -> pd.DataFrame:
-        return pd.DataFrame(self._hazard_ratios(), self._fit._names)
-
-    def _hazard_ratios(self) -> dict[str, Floats]:
-        tidy, level = self._fit._tidy(True, self.level), f"{self.level:g}".removeprefix("0")
-        with np.errstate(divide="ignore", over="ignore"):
-            columns = {"exp(coef)": tidy["estimate"], "exp(-coef)": 1 / tidy["estimate"]}
-        columns |= {f"lower {level}": tidy["conf_low"], f"upper {level}": tidy["conf_high"]}
-        return columns
-
-    @property
-    def tests(self) -> pd.DataFrame:
-        """``chisq``, ``df`` and ``p`` for the tests that every coefficient is zero."""
-        return pd.DataFrame.from_dict(
-            self._fit._tests(), orient="index", columns=["chisq", "df", "p"]
-        )
-
-    @cached_property
-    def concordance(self) -> Concordance:
-        return concordance(self._fit)
-
-    def _report(self) -> Report:
-        return summary_report(self)

@@ -9,40 +9,22 @@ import numpy as np
 import pandas as pd
 
 from .._data.columns import read_numbers
+from .._data.sample import Sample
 from .._display.report import Grid, Printable, Report, counts
 from .._distributions import critical_value
 from .._errors import DataError
+from .._frames import frame
 from .._types import Floats, Ints
 from .baseline import LifeTable, Steps
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .model import Model
 
 _MOST_TIDY_ROWS = 50_000_000
 _MOST_PRINTED = 20
 #: How near to one half a curve counts as being there, as in R.
 _FLAT = 1.5e-8
-
-
-@dataclass(frozen=True)
-class HazardError:
-    """The standard error of a cumulative hazard: equation (8)."""
-
-    variance: Floats
-    means: Floats
-    covariance: Floats
-
-    def between(self, x: Floats, first: tuple[Ints, Floats], last: tuple[Ints, Floats]) -> Floats:
-        """Of the hazard gained between two steps, each given as its entry and its hazard."""
-        variance, slope = np.zeros(len(x)), np.zeros_like(x)
-        with np.errstate(invalid="ignore", over="ignore"):
-            for sign, (entries, hazard) in ((-1, first), (1, last)):
-                variance += sign * hazard**2 * self.variance[entries]
-                slope += sign * hazard[:, None] * (x - self.means[entries])
-            variance += np.einsum("ij,ij->i", slope @ self.covariance, slope)
-            return np.sqrt(np.maximum(variance, 0))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +55,7 @@ class SurvivalCurves(Printable):
         values = self._survival(
             np.arange(len(self))[:, None], entries if len(used) == 1 else entries[position]
         )
-        return pd.DataFrame(values, self._labels, pd.Index(times, name="time"), copy=False)
+        return pd.DataFrame(values, self._labels.view(), pd.Index(times, name="time"), copy=False)
 
     def median(self) -> pd.Series:
         """The time at which each curve reaches one half, or NaN if it never does."""
@@ -81,7 +63,7 @@ class SurvivalCurves(Printable):
         time = np.append(self._steps.time, np.nan)
         # A curve that rests at exactly one half has the middle of that stretch as its median.
         median = np.where(beyond < 0, time[first], (time[first] + time[beyond]) / 2)
-        return pd.Series(median, self._labels, name="median")
+        return pd.Series(median, self._labels.view(), name="median")
 
     def tidy(self, times: Any = None, *, level: float = 0.95) -> pd.DataFrame:
         """The curves in long form, at each time of follow-up or at the given `times`.
@@ -108,7 +90,7 @@ class SurvivalCurves(Printable):
         Parameters
         ----------
         bands : bool, optional
-            Shade the pointwise intervals. The default is to for up to six curves.
+            Shade the pointwise intervals. The default is to for up to four curves.
         at_risk : bool, optional
             Add the numbers at risk below. The default is to for up to eight groups.
         """
@@ -138,10 +120,8 @@ class SurvivalCurves(Printable):
         else:
             owner, time = np.repeat(np.arange(len(curves)), len(times)), np.tile(times, len(curves))
         is_own_grid = times is None and grid is self._steps
-        curve, entries = (
-            curves[owner],
-            rows if is_own_grid else self._steps.entry_at(strata[owner], time),
-        )
+        curve = curves[owner]
+        entries = rows if is_own_grid else self._steps.entry_at(strata[owner], time)
         columns["estimate"] = survival = self._survival(curve, entries)
         if (error := self._log_error(curve, entries)) is not None:
             with np.errstate(invalid="ignore", over="ignore"):
@@ -149,17 +129,18 @@ class SurvivalCurves(Printable):
                 columns["std_error"] = survival * error
                 columns["conf_low"] = survival * np.exp(-z * error)
                 columns["conf_high"] = np.minimum(survival * np.exp(z * error), 1)
-        return pd.DataFrame(
-            {"curve": self._labels.to_flat_index().take(curve), "time": time, **columns}
-        )
+        return frame({"curve": self._labels.to_flat_index().take(curve), "time": time, **columns})
 
     def _at_risk(self, stratum: int, times: Floats) -> Floats:
-        """The weight at risk at the first time of follow-up at or after each of `times`."""
-        assert self._table is not None
-        span = self._table.span(stratum)
-        return np.append(self._table.at_risk[span], 0.0)[
-            np.searchsorted(self._table.time[span], times)
-        ]
+        """The weight at risk at each of `times`. At the very start, that of the rows entering."""
+        sample = self._sample
+        assert sample is not None
+        weights = np.ones(sample.n) if sample.weights is None else sample.weights
+        weights = weights if sample.strata is None else weights * (sample.strata.codes == stratum)
+        start = np.full(sample.n, -np.inf) if sample.y.start is None else sample.y.start
+        entered = (start < t if t > start.min() else start == t for t in times)
+        pairs = zip(entered, times, strict=True)
+        return np.array([weights[rows & (sample.y.stop >= t)].sum() for rows, t in pairs])
 
     def _report(self) -> Report:
         shown = np.arange(min(len(self), _MOST_PRINTED))
@@ -202,6 +183,10 @@ class SurvivalCurves(Printable):
     def _table(self) -> LifeTable | None:
         raise NotImplementedError
 
+    @property
+    def _sample(self) -> Sample | None:
+        raise NotImplementedError
+
     def _survival(self, curves: Ints, entries: Ints) -> Floats:
         raise NotImplementedError
 
@@ -222,86 +207,3 @@ class SurvivalCurves(Printable):
 def _half_way(time: Floats, band: Floats) -> float:
     reached = np.flatnonzero(band <= 0.5 + _FLAT)
     return float(time[reached[0]]) if len(reached) else np.nan
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class CoxCurves(SurvivalCurves):
-    _model: Model
-    _predictor: Floats
-    _x: Floats | None
-    #: Each curve's row of `_x`, if that is not its own position.
-    _owner: Ints | None
-
-    def _title(self) -> str:
-        return f"Survival curves from a Cox model: {len(self):,}"
-
-    def _group_labels(self) -> dict[int, str]:
-        levels = self._model._strata_levels or ["all"]
-        return {k: levels[k] for k in pd.unique(self._strata).tolist() if k >= 0}
-
-    @property
-    def _steps(self) -> Steps:
-        return self._model._baseline
-
-    @property
-    def _table(self) -> LifeTable | None:
-        return self._model._life_table
-
-    def _hazard(self, curves: Ints, entries: Ints) -> Floats:
-        predictor = np.where(self._strata < 0, np.nan, self._predictor)
-        return self._model._baseline.cumulative(entries, predictor[curves])
-
-    def _survival(self, curves: Ints, entries: Ints) -> Floats:
-        return np.exp(-self._hazard(curves, entries))
-
-    def _log_error(self, curves: Ints, entries: Ints) -> Floats | None:
-        if self._x is None or self._model._hazard_means is None:
-            return None
-        error, rows = (
-            self._model._hazard_error(),
-            curves if self._owner is None else self._owner[curves],
-        )
-        out = np.empty(len(curves))
-        size = 1 + 2**17 // (1 + self._x.shape[1])
-        for part in (slice(start, start + size) for start in range(0, len(curves), size)):
-            gap = self._x[rows[part]] - error.means[entries[part]]
-            with np.errstate(invalid="ignore"):
-                out[part] = error.variance[entries[part]] + np.einsum(
-                    "ij,ij->i", gap @ error.covariance, gap
-                )
-        with np.errstate(invalid="ignore"):
-            return np.asarray(self._hazard(curves, entries) * np.sqrt(out))
-
-    def _first_below(self, survival: float) -> Ints:
-        baseline = self._model._baseline
-        needed = np.log(-np.log(survival)) - (self._predictor - baseline.level)
-        return self._after(baseline.search(self._strata, needed, baseline.log_hazard))
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class KaplanMeierCurves(SurvivalCurves):
-    _counts: LifeTable
-    _log_variance: Floats
-    _heading: str
-    _is_observed = True
-
-    def _title(self) -> str:
-        return self._heading
-
-    @property
-    def _steps(self) -> Steps:
-        return self._counts
-
-    @property
-    def _table(self) -> LifeTable:
-        return self._counts
-
-    def _survival(self, curves: Ints, entries: Ints) -> Floats:
-        return np.append(self._counts.survival, 1.0)[entries]
-
-    def _log_error(self, curves: Ints, entries: Ints) -> Floats:
-        return np.asarray(np.sqrt(np.append(self._log_variance, 0.0))[entries])
-
-    def _first_below(self, survival: float) -> Ints:
-        needed = np.full(len(self), -survival)
-        return self._after(self._counts.search(self._strata, needed, -self._counts.survival))

@@ -10,7 +10,6 @@ import pandas as pd
 from .. import _core
 from .._data.model_data import Request
 from .._data.sample import Sample, explain_no_rows
-from .._data.variables import read_response
 from .._display.report import (
     MOST_ROWS,
     Grid,
@@ -22,17 +21,57 @@ from .._display.report import (
     p_value,
     rows_line,
 )
-from .._distributions import chi_square_p, quadratic_form
+from .._distributions import chi_square_p
 from .._errors import DataError, FormulaError, check_flag, check_number
 from .._formula.evaluate import Evaluator, Memory
 from .._formula.factors import cross_factors
 from .._formula.numerals import warn_of_untidy_levels
 from .._formula.values import Factor, as_factor
-from .._types import Floats, PerRow, Tabular
-from .baseline import LifeTable
-from .curves import KaplanMeierCurves, SurvivalCurves
+from .._frames import labels
+from .._types import Floats, Ints, PerRow, Tabular
+from .baseline import LifeTable, Steps, extended
+from .curves import SurvivalCurves
 
 _MOST_ARMS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KaplanMeierCurves(SurvivalCurves):
+    _counts: LifeTable
+    _log_variance: Floats
+    _formula: str
+    _rows: Sample
+    _is_observed = True
+
+    def _title(self) -> str:
+        return _heading("survfit", self._formula, self._rows)
+
+    @property
+    def _sample(self) -> Sample:
+        return self._rows
+
+    @property
+    def _steps(self) -> Steps:
+        return self._counts
+
+    @property
+    def _table(self) -> LifeTable:
+        return self._counts
+
+    def _survival(self, curves: Ints, entries: Ints) -> Floats:
+        return extended(self._counts.survival, 1.0)[entries]
+
+    def _log_error(self, curves: Ints, entries: Ints) -> Floats:
+        return np.asarray(np.sqrt(extended(self._log_variance, 0.0))[entries])
+
+    def _first_below(self, survival: float) -> Ints:
+        needed = np.full(len(self), -survival)
+        return self._after(self._counts.search(self._strata, needed, -self._counts.survival))
+
+
+def _heading(function: str, formula: str, sample: Sample) -> str:
+    rows = rows_line(sample.n, sample.n_events, sample.n_incomplete)
+    return f"{call_line(function, formula)}\n{rows}"
 
 
 def _grouped(request: Request) -> tuple[Sample, Factor | None]:
@@ -41,21 +80,19 @@ def _grouped(request: Request) -> tuple[Sample, Factor | None]:
     if formula.special("offset"):
         raise FormulaError("offset() has no meaning for groups.")
     evaluator = Evaluator(request.table, Memory(), is_training=True)
-    y = read_response(evaluator, formula.response) if request.y is None else request.y
+    y = request.response(evaluator)
     factors = []
-    for label in {
-        label: None
-        for term in formula.predictors
-        for label in term
-        if label not in formula.specials
-    }:
-        factor = as_factor(evaluator.per_row(formula.variables[label]), label)
-        warn_of_untidy_levels(factor.levels[:1000], label)
-        factors.append(replace(factor, levels=[f"{label}={level}" for level in factor.levels]))
+    used = dict.fromkeys(label for term in formula.predictors for label in term)
+    for label in [label for label in used if label not in formula.specials]:
+        value = evaluator.per_row(formula.variables[label])
+        factor = as_factor(value, label)
+        if isinstance(value, Factor):
+            warn_of_untidy_levels(factor.levels[:1000], label)
+        factors.append(Factor(factor.codes, [f"{label}={level}" for level in factor.levels]))
     groups = cross_factors(factors) if factors else None
     strata = keywords.strata(evaluator, keywords.sources("strata", formula.special("strata")))
     cluster = keywords.single(evaluator, "cluster", formula.special("cluster"))
-    missing = np.zeros(request.table.n_rows, bool) if groups is None else groups.codes < 0
+    missing = None if groups is None else groups.codes < 0
     sample = Sample.select(evaluator, keywords, y, missing, (strata, None, cluster))
     if sample.n == 0:
         raise explain_no_rows(evaluator, request.nodes(), len(sample.is_used))
@@ -102,10 +139,11 @@ def survfit(
         variance = np.where(
             table.survival > 0, follow_up.jackknife_variance(sample.cluster_codes()), 0
         )
-    labels = pd.Index(["all"] if sample.strata is None else sample.strata.levels)
-    heading = call_line("survfit", request.text or str(request.formula))
-    heading += "\n" + rows_line(sample.n, sample.n_events, sample.n_incomplete)
-    return KaplanMeierCurves(labels, np.arange(len(labels)), table, variance, heading)
+    names, text = (
+        labels(["all"] if sample.strata is None else sample.strata.levels),
+        request.written,
+    )
+    return KaplanMeierCurves(names, np.arange(len(names)), table, variance, text, sample)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -188,7 +226,7 @@ def survdiff(
     if sample.n_events == 0:
         raise DataError("There are no events, so there is nothing to compare.")
     found = _core.FollowUp(sample.outcome()).log_rank(groups.codes.astype(np.uint32), n_groups, rho)
-    chisq, df = quadratic_form(found["observed"] - found["expected"], found["variance"])
+    chisq, df = found["chisq"], found["df"]
     if df == 0:
         raise DataError("No two groups are ever at risk together, so they cannot be compared.")
     columns = {
@@ -196,8 +234,7 @@ def survdiff(
         "observed": found["observed"],
         "expected": found["expected"],
     }
-    heading = call_line("survdiff", request.text or str(request.formula))
-    heading += "\n" + rows_line(sample.n, sample.n_events, sample.n_incomplete)
+    heading = _heading("survdiff", request.written, sample)
     return LogRankTest(
         chisq,
         df,

@@ -5,20 +5,23 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from .._data.model_data import ModelData
+from .._cached import cached_property
+from .._data.sample import Sample
 from .._display.report import Printable
-from .._errors import DataError, InferenceWarning, check_choice, warn
+from .._errors import DataError, check_choice
 from .._formula.design import Design
+from .._frames import frame, labels
 from .._types import Floats, Ints, PerRow, Tabular
 from .baseline import Baseline, LifeTable
-from .curves import CoxCurves, HazardError, SurvivalCurves
-from .rows import FittedRows, NewRows, Rows
+from .cox_curves import CoxCurves
+from .curves import SurvivalCurves
+from .rows import NewRows, Rows
+from .uncertainty import HazardError, Spread
 
 
 class _Default(str):
@@ -118,7 +121,7 @@ class Model(Printable):
                 error = None if error is None else error * fit
         if error is None:
             return pd.Series(fit, rows.index, name=type, copy=False)
-        return pd.DataFrame({"fit": fit, "se": error}, rows.index)
+        return frame({"fit": fit, "se": error}, rows.index)
 
     def survfit(
         self, newdata: Tabular = None, *, strata: PerRow = None, offset: PerRow = None
@@ -135,26 +138,24 @@ class Model(Printable):
         """
         levels = self._strata_levels
         if newdata is None:
-            x, labels = self._centre.means[None, :], pd.Index(levels or ["all"])
+            x, index = self._centre.means[None, :], labels(levels or ["all"])
             predictor = x @ self._beta + self._centre.offset
-            codes: Ints = np.arange(len(labels))
-            owner: Ints | None = np.zeros(len(labels), int)
+            codes: Ints = np.arange(len(index))
+            owner: Ints | None = np.zeros(len(index), int)
         else:
             rows = self._rows(newdata, strata=strata, offset=offset)
-            predictor, labels, owner = rows.predictor(self._beta), rows.index, None
+            predictor, index, owner = rows.predictor(self._beta), rows.index, None
             x = None if self._is_penalised else rows.x()  # type: ignore[assignment]
             if levels is None or rows.has_strata():
                 codes = rows.strata(levels)
             else:
-                owner, codes = np.divmod(np.arange(len(labels) * len(levels)), len(levels))
-                labels = pd.MultiIndex.from_product(
-                    [labels.to_flat_index(), levels], names=["row", "strata"]
+                owner, codes = np.divmod(np.arange(len(index) * len(levels)), len(levels))
+                index = pd.MultiIndex.from_product(
+                    [index.to_flat_index(), levels], names=["row", "strata"]
                 )
         if owner is not None:
             predictor = predictor[owner]
-        return CoxCurves(
-            labels, np.where(np.isnan(predictor), -1, codes), self, predictor, x, owner
-        )
+        return CoxCurves(index, np.where(np.isnan(predictor), -1, codes), self, predictor, x, owner)
 
     def basehaz(self, centered: bool = True) -> pd.DataFrame:
         """The cumulative hazard of R's reference row, or with `centered=False` at x = 0.
@@ -168,7 +169,7 @@ class Model(Printable):
         strata = np.repeat(np.arange(len(steps.ends)), steps.sizes)
         predictor = self._centre.offset + (self._centre.means @ self._beta if centered else 0.0)
         hazard = baseline.cumulative(baseline.search(strata, steps.time), np.asarray(predictor))
-        table = pd.DataFrame({"hazard": hazard, "time": steps.time})
+        table = frame({"hazard": hazard, "time": steps.time.copy()})
         if self._strata_levels is not None:
             table["strata"] = pd.Categorical.from_codes(strata, pd.Index(self._strata_levels))
         return table
@@ -193,12 +194,7 @@ class Model(Printable):
 
     @property
     def _names(self) -> pd.Index:
-        # A view, since an index's own name can be changed.
-        return self._name_index.view()
-
-    @cached_property
-    def _name_index(self) -> pd.Index:
-        return pd.Index(self._design.names, dtype=str)
+        return labels(self._design.names)
 
     def _rows(self, newdata: Tabular, **per_row: PerRow) -> Rows:
         if newdata is None:
@@ -224,24 +220,33 @@ class Model(Printable):
             fit = fit - self._centre.means @ self._beta
         if not se:
             return fit, None
-        return fit, np.where(
-            np.isnan(fit), np.nan, _spread(self._centred(rows, reference), self._covariance)
-        )
+        if self._uses_strata(reference):
+            variance = self._spread(rows).around(
+                self._strata_means, rows.strata(self._strata_levels)
+            )
+        else:
+            means = self._centre.means[None, :]
+            variance = self._spread(rows).around(0 * means if reference == "zero" else means)
+        return fit, np.sqrt(variance) + 0 * fit
+
+    def _spread(self, rows: Rows) -> Spread:
+        return Spread(rows.blocks(), len(rows.index), self._covariance)
 
     def _predict_terms(self, rows: Rows, reference: str, se: bool) -> pd.DataFrame:
-        x, spans = (
-            self._centred(rows, reference),
-            [slice(s.start, s.stop) for s in self._design.spans],
-        )
+        x = self._centred(rows, reference)
+        spans = [slice(span.start, span.stop) for span in self._design.spans]
 
-        def frame(columns: list[Floats]) -> pd.DataFrame:
+        def by_term(columns: list[Floats]) -> pd.DataFrame:
             values = np.array(columns).reshape(len(spans), len(x)).T
             return pd.DataFrame(values, rows.index, pd.Index(self.terms), copy=False)
 
-        fit = frame([x[:, span] @ self._beta[span] for span in spans])
+        fit = by_term([x[:, span] @ self._beta[span] for span in spans])
         if not se:
             return fit
-        error = frame([_spread(x[:, span], self._covariance[span, span]) for span in spans])
+        spreads = [Spread([x[:, span]], len(x), self._covariance[span, span]) for span in spans]
+        error = by_term(
+            [np.sqrt(spread.around(np.zeros((1, len(spread.covariance))))) for spread in spreads]
+        )
         return pd.concat({"fit": fit, "se": error}, axis=1)
 
     def _predict_expected(self, rows: Rows, se: bool) -> tuple[Floats, Floats | None]:
@@ -249,25 +254,18 @@ class Model(Printable):
         predictor = np.where((codes < 0) | np.isnan(y.stop), np.nan, rows.predictor(self._beta))
         last = baseline.entry_at(codes, y.stop)
         first = np.full(len(y), -1) if y.start is None else baseline.entry_at(codes, y.start)
-        expected, cancels = baseline.between(first, last, predictor)
+        expected = baseline.between(first, last, predictor)
         if not se:
             return expected, None
-        ends = [(entry, baseline.cumulative(entry, predictor)) for entry in (first, last)]
-        error = np.where(first == last, 0 * expected, self._hazard_error().between(rows.x(), *ends))
-        if cancels.any():
-            warn(
-                f"{cancels.sum():,} rows enter at so high a risk that their standard error is "
-                "lost in rounding, and is NaN.",
-                InferenceWarning,
-            )
-        return expected, np.where(cancels, np.nan, error)
+        return expected, self._hazard_error().between(self._spread(rows), first, last, predictor)
 
     def _hazard_error(self) -> HazardError:
         if self._hazard_means is None:
             raise DataError("This standard error needs a model that was saved with bands=True.")
-        return HazardError(self._baseline.variance, self._hazard_means, self._covariance)
+        return HazardError(self._baseline, self._hazard_means, None)
 
     _is_aliased: Any = False
+    _sample: Sample | None = None
     if TYPE_CHECKING:
         # What a subclass supplies, as attributes or when first needed.
         @cached_property
@@ -286,99 +284,3 @@ class Model(Printable):
         def _strata_means(self) -> Floats: ...
         @cached_property
         def _strata_predictors(self) -> Floats: ...
-
-
-def _spread(x: Floats, covariance: Floats) -> Floats:
-    with np.errstate(invalid="ignore"):
-        return np.asarray(np.sqrt(np.maximum(np.einsum("ij,ij->i", x @ covariance, x), 0)))
-
-
-class FittedModel(Model):
-    """A model that still has its data, and works out the rest when it is first needed."""
-
-    _data: ModelData
-    #: How the terms were chosen, so that `validate` can choose again.
-    _selection: Any = None
-
-    def __init__(self, data: ModelData, beta: Floats, **fields: Any) -> None:
-        vars(self).update(_data=data, _design=data.design, _beta=beta, **fields)
-
-    @property
-    def formula(self) -> str:
-        """The model as a formula that `coxph` accepts."""
-        return self._data.request.text or super().formula
-
-    @property
-    def n(self) -> int:
-        """The number of rows used."""
-        return self._data.sample.n
-
-    @property
-    def n_events(self) -> int:
-        return self._data.sample.n_events
-
-    @property
-    def dropped(self) -> pd.Index:
-        """The labels of the rows that were left out for missing values."""
-        sample = self._data.sample
-        return sample.subset_index[sample.is_incomplete]
-
-    @property
-    def _model(self) -> tuple[list[int], Floats]:
-        return self._data.columns, self._beta
-
-    def _rows(self, newdata: Tabular, **per_row: PerRow) -> Rows:
-        if newdata is not None:
-            return super()._rows(newdata, **per_row)
-        if any(value is not None for value in per_row.values()):
-            raise DataError("strata= and offset= describe new rows, so they need newdata.")
-        return FittedRows(self._data)
-
-    def _predict_expected(self, rows: Rows, se: bool) -> tuple[Floats, Floats | None]:
-        if not isinstance(rows, FittedRows):
-            return super()._predict_expected(rows, se)
-        # Under Efron's rule a tied event bears less than the full step of the baseline.
-        expected = self._data.sample.padded(self._data.engine.expected_events(self._model))
-        return expected, super()._predict_expected(rows, se)[1] if se else None
-
-    @cached_property
-    def _centre(self) -> Centre:
-        used = np.flatnonzero(self._beta) if self._is_penalised else np.arange(len(self._beta))
-        sample = self._data.sample
-        found, is_code = self._data.engine.summaries(
-            [self._data.columns[j] for j in used], sample.y.start is None
-        )
-        means = np.zeros(len(self._beta))
-        means[used] = np.where(is_code, 0.0, found)
-        if sample.offset is None:
-            return Centre(means, 0.0, 0.0)
-        return Centre(
-            means,
-            float(np.average(sample.offset, weights=sample.weights)),
-            float(sample.offset.mean()),
-        )
-
-    @cached_property
-    def _baseline(self) -> Baseline:
-        return Baseline(**self._data.engine.baseline(self._model))
-
-    @cached_property
-    def _hazard_means(self) -> Floats | None:
-        return None if self._is_penalised else self._data.engine.baseline_means(self._model)
-
-    @cached_property
-    def _life_table(self) -> LifeTable:
-        return LifeTable(**self._data.engine.life_table())
-
-    @cached_property
-    def _strata_levels(self) -> Sequence[str] | None:
-        strata = self._data.sample.strata
-        return None if strata is None else strata.levels
-
-    @cached_property
-    def _strata_means(self) -> Floats:
-        return self._data.engine.strata_means(self._data.columns)
-
-    @cached_property
-    def _strata_predictors(self) -> Floats:
-        return self._strata_means @ self._beta

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._data.columns import engine_array
+from .._cached import cached_property
 from .._data.model_data import ModelData
-from .._data.sample import Keywords
+from .._data.sample import Keywords, either
 from .._data.surv import Surv, row_label
 from .._data.tables import frame_table, is_sparse, matrix_table
 from .._data.variables import Variables, read_response
@@ -21,6 +20,7 @@ from .._formula.design import Design
 from .._formula.evaluate import Evaluator, Memory
 from .._formula.factors import conform
 from .._formula.syntax import names_in
+from .._formula.values import Factor
 from .._types import Floats, Ints, PerRow, Tabular
 
 
@@ -35,6 +35,10 @@ class Rows:
 
     def x(self) -> Floats:
         raise NotImplementedError
+
+    def blocks(self) -> list[Any]:
+        """As `x`, without a copy if that can be spared. An incomplete row may hold anything."""
+        return [self.x()]
 
     def has_strata(self) -> bool:
         raise NotImplementedError
@@ -82,36 +86,29 @@ class NewRows(Rows):
         **per_row: PerRow,
     ) -> None:
         """Read the terms at the positions `needed`, or all of them."""
-        table = (
-            frame_table(newdata)
-            if design.x_names is None
-            else matrix_table(newdata, design.x_names)
-        )
-        self.index, self._design, self.keywords = (
-            table.index,
-            design,
-            Keywords.read(table, **per_row),
-        )
+        names = design.x_names
+        table = frame_table(newdata) if names is None else matrix_table(newdata, names)
+        for role, sources in (("strata", design.strata), ("offset", design.offsets)):
+            given = per_row.get(role)
+            if given is not None and not sources:
+                raise DataError(f"The model has no {role}.")
+            if None in sources and isinstance(given, str) and given in table.positions:
+                per_row[role] = table.native(given)
+        self.index, self._design = table.index.view(), design
+        self.keywords = Keywords.read(table, **per_row)
         # A copy, so that reading a response here teaches the model nothing.
         memory = Memory(dict(design.memory.states), design.memory.columns)
         self.evaluator = Evaluator(table, memory, is_training=False)
-        for role, sources in (("strata", design.strata), ("offset", design.offsets)):
-            if per_row.get(role) is not None and not sources:
-                raise DataError(f"The model has no {role}.")
-        coded = design.coded if needed is None else [design.coded[k] for k in needed]
+        design.check_size(table.n_rows)
+        coded = design.given if needed is None else [design.coded[k] for k in needed]
+        terms = None if coded is None else [term for term, _ in coded]
+        variables = Variables(self.evaluator, design.formula, terms, numeric=names is not None)
+        variables.apply_codings(design)
+        self._missing, self._blocks = variables.missing(), variables.blocks(design, coded)
+        self._is_sparse = any(map(is_sparse, self._blocks))
         self._columns = (
             slice(None) if needed is None else [j for k in needed for j in design.spans[k]]
         )
-        design.check_size(table.n_rows)
-        variables = Variables(
-            self.evaluator,
-            design.formula,
-            [term for term, _ in coded],
-            numeric=design.x_names is not None,
-        )
-        variables.apply_codings(design)
-        self._missing = variables.missing()
-        self._blocks: list[Any] = list(variables.blocks(design, coded))
 
     def _sources(self, role: str, trained: Sequence[Any]) -> Sequence[Any]:
         """A keyword takes the place of the array that the model was fitted with, or else of all."""
@@ -122,30 +119,37 @@ class NewRows(Rows):
 
     def predictor(self, beta: Floats) -> Floats:
         beta, n_rows = np.ascontiguousarray(beta[self._columns]), len(self.index)
-        if any(map(is_sparse, self._blocks)):
+        if self._is_sparse:
             from scipy.sparse import csr_array, hstack
 
             eta = hstack([csr_array(block) for block in self._blocks]) @ beta
         else:
-            eta = _core.multiply([engine_array(block) for block in self._blocks], n_rows, beta)
+            eta = _core.multiply(self._blocks, n_rows, beta)
         offset = self.keywords.offset(self.evaluator, self._sources("offset", self._design.offsets))
         missing = self._missing
         if offset is not None:
             with np.errstate(invalid="ignore"):
-                eta, missing = eta + offset, missing | np.isnan(offset)
-        if (infinite := ~(np.isfinite(eta) | missing)).any():
+                eta, missing = eta + offset, either(missing, np.isnan(offset))
+        is_sound = np.isfinite(eta) if missing is None else np.isfinite(eta) | missing
+        if not is_sound.all():
             raise DataError(
-                f"Row {row_label(self.index, infinite)} of the new data has an infinite value."
+                f"Row {row_label(self.index, ~is_sound)} of the new data has an infinite value."
             )
-        return np.where(missing, np.nan, eta)
+        return np.asarray(eta if missing is None else np.where(missing, np.nan, eta))
+
+    def blocks(self) -> list[Any]:
+        return (
+            [block.toarray() if is_sparse(block) else block for block in self._blocks]
+            if self._is_sparse
+            else self._blocks
+        )
 
     def x(self) -> Floats:
         x = np.zeros((len(self.index), self._design.n_columns), order="F")
         if self._blocks:
-            x[:, self._columns] = np.hstack(
-                [b.toarray() if is_sparse(b) else b for b in self._blocks]
-            )
-        x[self._missing] = np.nan
+            x[:, self._columns] = np.hstack(self.blocks())
+        if self._missing is not None:
+            x[self._missing] = np.nan
         return x
 
     def has_strata(self) -> bool:
@@ -157,8 +161,11 @@ class NewRows(Rows):
             or any(name in self.evaluator.table.positions for name in names)
         )
 
+    def strata_factor(self) -> Factor | None:
+        return self.keywords.strata(self.evaluator, self._sources("strata", self._design.strata))
+
     def strata(self, levels: Sequence[str] | None) -> Ints:
-        factor = self.keywords.strata(self.evaluator, self._sources("strata", self._design.strata))
+        factor = self.strata_factor()
         if factor is None or levels is None:
             return np.zeros(len(self.index), int)
         return conform(factor, levels, "strata()").codes

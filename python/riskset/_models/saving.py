@@ -7,12 +7,12 @@ import json
 import os
 import uuid
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .._cached import cached_property
 from .._display.fits import coefficient_grid
 from .._display.report import Report, call_line
 from .._errors import DataError, FormulaError
@@ -23,7 +23,8 @@ from .._formula.syntax import deparse
 from .._formula.terms import Formula
 from .._types import Floats, PerRow, Tabular
 from .baseline import Baseline
-from .model import Centre, FittedModel, Model
+from .fitted import FittedModel
+from .model import Centre, Model
 from .rows import Rows
 
 FORMAT = "riskset-model"
@@ -115,6 +116,10 @@ def _listed(values: Floats | None) -> Any:
 
 def _write_design(design: Design) -> dict[str, Any]:
     formula = design.formula
+    # A cluster or a subset can name every patient, and no prediction reads it.
+    predictors = [formula.variables[label] for term, _ in design.coded for label in term]
+    read = [formula.response, *design.strata, *design.offsets, *predictors]
+    memory = design.memory.needed_by(filter(None, read))
     return {
         "response": None if formula.response is None else deparse(formula.response),
         "terms": formula.terms,
@@ -124,8 +129,8 @@ def _write_design(design: Design) -> dict[str, Any]:
             for label, coding in design.codings.items()
             if any(label in term for term, _ in design.coded)
         },
-        "states": design.memory.states,
-        "columns": design.memory.columns,
+        "states": memory.states,
+        "columns": memory.columns,
         "strata": [node and deparse(node) for node in design.strata],
         "offsets": [node and deparse(node) for node in design.offsets],
         "x_names": design.x_names,

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate, compress, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from .. import _core
 from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed, p_value
-from .._distributions import chi_square_p, quadratic_form
+from .._distributions import chi_square_p
 from .._errors import DataError, check_choice
 from .._formula.bases import natural_spline
+from .._frames import frame, labels
 from .._types import Floats
 from .cox_fit import CoxFit
 
@@ -40,14 +41,17 @@ class ProportionalHazardsTest(Printable):
 
     transform: str
     _fit: CoxFit
-    _table: pd.DataFrame
+    #: By term, and then for all: the statistic and its degrees of freedom.
+    _tests: list[tuple[float, int]]
     #: The transformed time of each row.
     _scaled_time: Floats
 
     @property
     def table(self) -> pd.DataFrame:
         """``chisq``, ``df`` and ``p`` for each term and for all together, as ``GLOBAL``."""
-        return self._table.copy()
+        chisq, df = map(np.array, zip(*self._tests, strict=True))
+        index = labels([*self._fit.terms, "GLOBAL"])
+        return frame({"chisq": chisq, "df": df, "p": chi_square_p(chisq, df)}, index)
 
     def tidy(self) -> pd.DataFrame:
         return self.table.rename(columns={"chisq": "statistic", "p": "p_value"}).reset_index(
@@ -99,13 +103,13 @@ class ProportionalHazardsTest(Printable):
         )
 
     def _report(self) -> Report:
-        table = pd.concat([self._table.iloc[:-1].head(MOST_ROWS), self._table.tail(1)])
+        table = self.table.iloc[[*range(min(len(self._tests) - 1, MOST_ROWS)), -1]]
         columns = {
             "chisq": fixed(table["chisq"], 3),
             "df": counts(table["df"]),
             "p": [p_value(p) for p in table["p"]],
         }
-        return [Grid(list(table.index), columns, len(self._table) - len(table))]
+        return [Grid(list(table.index), columns, len(self._tests) - len(table))]
 
 
 def cox_zph(
@@ -126,36 +130,27 @@ def cox_zph(
     """
     if not isinstance(fit, CoxFit) or fit.df == 0:
         raise DataError("cox_zph needs a fit from coxph with at least one coefficient.")
-    time, event = _transformed(fit, transform), fit.y.event
-    if not np.isfinite(time[event]).all():
-        raise DataError(
-            "The transformed event times are not all finite; 'log' needs positive times."
-        )
-    if np.ptp(time[event]) == 0:
-        raise DataError("All events are at one time, so no change with time can be tested.")
-    found = fit._data.engine.time_interaction(
-        fit._model, np.where(event, time - time[event].mean(), 0.0)
+    time, (columns, coef), ends = (
+        _transformed(fit, transform),
+        fit._model,
+        [0, *accumulate(fit._design.widths)],
     )
-    inverse = fit._result["covariance"]
-    variance = found["square"] - found["linear"] @ inverse @ found["linear"]
-    is_tested = ~fit._is_aliased & (np.diag(variance) > 1e-10 * np.diag(found["square"]))
-    rows = []
-    for span in [*fit._design.spans, range(len(is_tested))]:
-        columns = [j for j in span if is_tested[j]]
-        rows.append(quadratic_form(found["score"][columns], variance[np.ix_(columns, columns)]))
-    chisq, df = map(np.array, zip(*rows, strict=True))
-    table = pd.DataFrame(
-        {"chisq": chisq, "df": df, "p": chi_square_p(chisq, df)}, [*fit.terms, "GLOBAL"], copy=False
+    if fit.df < len(columns):
+        kept = ~fit._is_aliased
+        columns, coef = list(compress(columns, kept)), coef[kept]
+        ends = [int(kept[:end].sum()) for end in ends]
+    tests = fit._data.engine.test_proportionality(
+        (columns, coef), time, [*pairwise(ends), (0, ends[-1])]
     )
     return ProportionalHazardsTest(
-        transform if isinstance(transform, str) else "custom", fit, table, time
+        transform if isinstance(transform, str) else "custom", fit, tests, time
     )
 
 
 def _transformed(fit: CoxFit, transform: str | Callable[[Floats], Floats]) -> Floats:
     y = fit.y
     if callable(transform):
-        time = np.asarray(transform(y.stop.copy()), float)
+        time = np.array(transform(y.stop.copy()), float)
         if time.shape != y.stop.shape:
             raise DataError("transform must return one number for each time.")
         return time
@@ -163,9 +158,4 @@ def _transformed(fit: CoxFit, transform: str | Callable[[Floats], Floats]) -> Fl
     if transform in ("identity", "log"):
         with np.errstate(all="ignore"):
             return np.log(y.stop) if transform == "log" else y.stop
-    pooled = _core.FollowUp((y.start, y.stop, y.event, None, None)).life_table()
-    entry = np.searchsorted(pooled["time"], y.stop, side="right") - 1
-    if transform == "km":
-        return np.asarray(1 - np.append(1.0, pooled["survival"])[entry])
-    stopping = pooled["events"] + pooled["censored"]
-    return np.asarray(np.cumsum(stopping) - (stopping - 1) / 2)[entry]
+    return fit._data.engine.scaled_times(transform == "rank")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from .. import _core
 from .._data.columns import read_numbers
 from .._data.model_data import Prepared, Request
 from .._display.report import Grid, Printable, Report, call_line, counts, numbers, rows_line
@@ -24,75 +24,14 @@ from .._errors import (
 from .._formula.values import Value
 from .._running import running
 from .._types import Floats, Ints, PerRow, Tabular
+from .curve import Curve, best_of
 from .fit import PenalizedFit
 from .folds import check_training_events, deal_folds, fold_table, read_folds
-from .path import CoxPath, solve
+from .path import CoxPath, warn_about
 from .settings import PathSettings, dense_coef
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-@dataclass(frozen=True)
-class Curve:
-    """One alpha's cross-validated scores, as far along the grid as every fold went."""
-
-    lambdas: Floats
-    mean: Floats
-    se: Floats
-    measure: str
-
-    @classmethod
-    def score(
-        cls,
-        engine: _core.Data,
-        settings: PathSettings,
-        lambdas: Floats,
-        splits: list[Ints],
-        measure: str,
-    ) -> Curve:
-        on_grid = replace(settings, lambdas=lambdas.tolist(), max_nonzero=len(settings.factors))
-        results = engine.cross_validate(on_grid, splits, measure == "C")
-        length = min(len(scores) for split in results for _, scores in split)
-        if length == 0:
-            raise DataError(
-                "A fold could not be solved even at the first lambda. Try larger lambdas."
-            )
-        means, errors = [], []
-        for split in results:
-            weights, scores = (
-                np.array([weight for weight, _ in split]),
-                np.array([scores[:length] for _, scores in split]),
-            )
-            counted = ~np.isnan(scores[:, 0])
-            if np.count_nonzero(counted) < 2:
-                raise DataError(
-                    'Too few folds have a comparable pair of rows for measure="C". Use fewer '
-                    "folds, or the deviance."
-                )
-            weights, scores = weights[counted], scores[counted]
-            means.append(np.average(scores, axis=0, weights=weights))
-            errors.append(
-                np.sqrt(
-                    np.average((scores - means[-1]) ** 2, axis=0, weights=weights)
-                    / (len(weights) - 1)
-                )
-            )
-        return cls(lambdas[:length], np.mean(means, axis=0), np.mean(errors, axis=0), measure)
-
-    @property
-    def loss(self) -> Floats:
-        return -self.mean if self.measure == "C" else self.mean
-
-    def step(self, rule: str) -> int:
-        best = int(self.loss.argmin())
-        return (
-            best if rule == "min" else int((self.loss <= self.loss[best] + self.se[best]).argmax())
-        )
-
-
-def best_of(curves: list[Curve]) -> int:
-    return int(np.argmin([curve.loss.min() for curve in curves]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -211,7 +150,7 @@ class CoxCV(Printable):
         )
         heading += rows_line(data.sample.n, data.sample.n_events, data.sample.n_incomplete)
         return [
-            call_line("cv_coxnet", data.request.text or str(data.design.formula)),
+            call_line("cv_coxnet", data.request.written),
             heading,
             Grid(["min", "1se"], columns),
         ]
@@ -233,13 +172,10 @@ class CrossValidated:
                 deal_folds(data.sample, int(split.max()) + 1, rng, copies) for split in splits
             ]
         settings = [path._settings for path in cv._paths]
-        results = [engine.path(own) for own in settings]
-        curves = [
-            Curve.score(engine, own, result["lambdas"], splits, cv.measure)
-            for own, result in zip(settings, results, strict=True)
-        ]
+        found = engine.cross_validate(settings, splits, cv.measure == "C")
+        curves = [Curve.of(path["lambdas"], scores, cv.measure) for path, scores in found]
         best = best_of(curves)
-        return dense_coef(results[best], curves[best].step(self.rule), len(data.columns))
+        return dense_coef(found[best][0], curves[best].step(self.rule), len(data.columns))
 
 
 def cv_coxnet(
@@ -322,7 +258,7 @@ def cv_coxnet(
         given = request.keywords.single(prepared.variables.evaluator, "folds")
         if given is not None:
             split, labels = read_folds(given, sample)
-            splits, given = [split], given.copy() if isinstance(given, np.ndarray) else given
+            splits, given = [split], copy.deepcopy(given)
             check_training_events(split, sample, labels)
         elif sample.y.start is not None and sample.clusters is None:
             raise DataError(
@@ -345,11 +281,13 @@ def cv_coxnet(
             max_nonzero=max_nonzero,
             tol=tol,
         )
-        paths = [solve(loaded, replace(settings, alpha=value)) for value in alphas]
-        curves = [
-            Curve.score(loaded.engine, path._settings, path._result["lambdas"], splits, measure)
-            for path in paths
+        by_alpha = [replace(settings, alpha=value) for value in alphas]
+        found = loaded.engine.cross_validate(by_alpha, splits, measure == "C")
+        paths = [
+            warn_about(CoxPath(loaded, own, path))
+            for own, (path, _) in zip(by_alpha, found, strict=True)
         ]
+    curves = [Curve.of(path["lambdas"], scores, measure) for path, scores in found]
     return _warn_about(CoxCV(measure, paths, curves, splits, given))
 
 
@@ -364,8 +302,7 @@ def _warn_about(cv: CoxCV) -> CoxCV:
     if 1 < length == cv._curve.step("min") + 1 and cv.lambda_min > 0:
         warn(
             f"The best lambda, {cv.lambda_min:.3g}, is the last of the grid, so a smaller one, or "
-            "no "
-            "penalty, may do better. Pass smaller lambdas.",
+            "no penalty, may do better. Pass smaller lambdas.",
             InferenceWarning,
         )
     return cv

@@ -13,7 +13,7 @@ from .._display.fits import coefficient_grid
 from .._display.report import Report, call_line, rows_line
 from .._models.cox import FitOptions, check_width, fit_data, warn_about
 from .._models.cox_fit import CoxFit
-from .._models.model import FittedModel
+from .._models.fitted import FittedModel
 from .._types import Floats, Ints
 from .settings import PathSettings, dense_coef
 

@@ -57,18 +57,19 @@ def check_training_events(folds: Ints, sample: Sample, labels: list[str] | None 
         fold = int(events.argmax())
         raise DataError(
             f"Fold {labels[fold] if labels else fold} holds every event, so its training set has "
-            "no event. "
-            "Spread the events over the folds."
+            "no event. Spread the events over the folds."
         )
 
 
 def fold_table(splits: list[Ints], sample: Sample, given: Value | None) -> pd.Series | pd.DataFrame:
     """A label for each row of the data, in a form that `folds=` takes back."""
     if isinstance(given, np.ndarray):
-        return pd.Series(given.copy(), sample.labels, name="fold")
+        return pd.Series(given.copy(), sample.labels.view(), name="fold")
     values = np.full((len(sample.labels), len(splits)), -1)
     values[take(np.arange(len(values)), sample.rows)] = np.column_stack(splits)
-    table = pd.DataFrame(values, sample.labels).rename_axis(columns="repeat").where(values >= 0)
+    table = (
+        pd.DataFrame(values, sample.labels.view()).rename_axis(columns="repeat").where(values >= 0)
+    )
     if given is not None:
         return table[0].map(dict(enumerate(read_folds(given, sample)[1]))).rename("fold")
     return table[0].rename("fold") if len(splits) == 1 else table

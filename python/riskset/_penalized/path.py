@@ -274,7 +274,7 @@ class CoxPath(Printable):
             "lambda."
         )
         return [
-            call_line("coxnet", data.request.text or str(data.design.formula)),
+            call_line("coxnet", data.request.written),
             heading,
             Grid(steps.tolist(), columns),
             ending,
@@ -286,8 +286,11 @@ def _by_step(values: Any, name: str) -> pd.Series:
 
 
 def solve(data: ModelData, settings: PathSettings) -> CoxPath:
-    result = data.engine.path(settings)
-    path = CoxPath(data, settings, result)
+    return warn_about(CoxPath(data, settings, data.engine.path(settings)))
+
+
+def warn_about(path: CoxPath) -> CoxPath:
+    result = path._result
     if len(path) == 0:
         raise DataError(f"No lambda could be returned ({path.stop_reason}). Try larger lambdas.")
     if result["stop_reason"] == "NotConverged":
@@ -296,7 +299,7 @@ def solve(data: ModelData, settings: PathSettings) -> CoxPath:
             ConvergenceWarning,
         )
     if diverging := result["diverging"]:
-        names = [data.design.names[j] for j in diverging]
+        names = [path._data.design.names[j] for j in diverging]
         warn(
             f"The coefficient of {listing(names)} has no penalty and may be infinite. Penalise or "
             "limit it.",
@@ -323,6 +326,7 @@ def coxnet(
     weights: PerRow = None,
     strata: PerRow = None,
     offset: PerRow = None,
+    cluster: PerRow = None,
     subset: PerRow = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -333,6 +337,8 @@ def coxnet(
     ----------
     formula, data, ties, weights, strata, offset, subset
         As for `coxph`. A matrix may be SciPy sparse, and is never made dense.
+    cluster : str or array-like, optional
+        Rows that `validate` resamples together. The path does not depend on it.
     alpha : float
         1 is the lasso and 0 is ridge.
     lambdas : array-like, optional
@@ -363,7 +369,14 @@ def coxnet(
     ['grppatchOnly', 'age']
     """
     request = Request.read(
-        formula, data, ties, weights=weights, strata=strata, offset=offset, subset=subset
+        formula,
+        data,
+        ties,
+        weights=weights,
+        strata=strata,
+        offset=offset,
+        cluster=cluster,
+        subset=subset,
     )
     with running(n_jobs, progress, "coxnet"):
         loaded = Prepared.of(request).load()

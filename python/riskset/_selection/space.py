@@ -55,8 +55,8 @@ def warn_if_robust(fits: Sequence[CoxFit]) -> None:
     if any(fit.robust for fit in fits):
         warn(
             "Likelihood-ratio tests and AIC assume independent rows and no sampling weights, so "
-            "they "
-            "are not valid for a fit with a robust variance. Prefer the Wald tests of summary().",
+            "they are not valid for a fit with a robust variance. Prefer the Wald tests of "
+            "summary().",
             InferenceWarning,
         )
 
@@ -104,8 +104,7 @@ class Space:
         if upper is not None and (extra := upper.specials.keys() - own.specials.keys()):
             raise FormulaError(
                 f"The scope has {listing(sorted(extra))}, which the fit lacks. Strata, clusters "
-                "and "
-                "offsets are never chosen; put them in the starting model."
+                "and offsets are never chosen; put them in the starting model."
             )
         present = {frozenset(term) for term in own.terms}
         new = [
@@ -127,13 +126,12 @@ class Space:
         if new:
             self._whole = self._whole.with_terms([*own.terms, *new])
             self.data = Prepared.of(
-                fit._data.request.with_formula(self._whole), fit._data.excluded()
+                fit._data.request.with_formula(self._whole), fit._data.sample.excluded()
             ).load(keep_table=True)
             if lost := fit.n - self.data.sample.n:
                 warn(
                     f"{lost:,} of the {fit.n:,} rows have missing values in the scope. Every "
-                    "model is "
-                    f"compared on the other {self.data.sample.n:,}.",
+                    f"model is compared on the other {self.data.sample.n:,}.",
                     DataWarning,
                 )
         self._pool = self.data
@@ -206,7 +204,7 @@ class Space:
                 # Without its margins a term is coded with other columns, which join the design.
                 with collecting_warnings():
                     self._pool = Prepared.of(
-                        old.request, old.excluded(), [*old.design.coded, *new]
+                        old.request, old.sample.excluded(), [*old.design.coded, *new]
                     ).load(keep_table=True)
                 self._columns, coded = {}, {members: self.coded(members) for members in models}
             by_term = self._pool.columns_by_term
@@ -222,10 +220,8 @@ class Space:
     ) -> list[Fitted]:
         """Fit each model, starting from `near`. `copies` gives a bootstrap sample of the rows."""
         engine, (*columns, known) = self.locate([*models, near.members if near else ()])
-        engine, start = (
-            engine if copies is None else engine.resampled(copies),
-            (known, near.coef if near else []),
-        )
+        engine = engine if copies is None else engine.resampled(copies)
+        start = (known, near.coef if near else [])
         fits = [
             fit
             for at in range(0, len(models), _BATCH)

@@ -41,13 +41,10 @@ class Stepwise:
         while True:
             current = path[-1][1]
             drops, adds = space.moves(current.members)
-            drops, adds = (
-                drops if self.direction != "forward" else [],
-                adds if self.direction != "backward" else [],
-            )
-            models = [space.without(current.members, k) for k in drops] + [
-                space.with_term(current.members, k) for k in adds
-            ]
+            drops = [] if self.direction == "forward" else drops
+            adds = [] if self.direction == "backward" else adds
+            models = [space.without(current.members, k) for k in drops]
+            models += [space.with_term(current.members, k) for k in adds]
             labels = [f"- {space.label(k)}" for k in drops] + [f"+ {space.label(k)}" for k in adds]
             moves = list(zip(labels, space.fit(models, current, copies), strict=True))
             # As in R, a term that is wholly aliased goes first, and adding one is no move.
@@ -125,7 +122,10 @@ def step(
         }
         return warn_about(
             fit_data(
-                space.data_of(models[-1].members), fit._options, _history=history, _selection=search
+                space.data_of(models[-1].members),
+                fit._options.for_refit(),
+                _history=history,
+                _selection=search,
             )
         )
 

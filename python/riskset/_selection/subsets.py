@@ -49,7 +49,7 @@ class Exhaustive:
                     f"The columns of {space.label(k)} depend on other terms than its margins. Add "
                     "its margins to the scope."
                 )
-            width = replace(space.data.design, coded=[coded]).n_columns
+            width = replace(space.data.design, given=[coded]).n_columns
             by_term[k], at = columns[at : at + width], at + width
         bits = {k: 1 << position for position, k in enumerate(free)}
         terms = [
@@ -170,7 +170,7 @@ def best_subset(
         warn_if_robust([fit])
         models = search.search(n_best)
         best = warn_about(
-            fit_data(space.data_of(models[0].members), fit._options, _selection=search)
+            fit_data(space.data_of(models[0].members), fit._options.for_refit(), _selection=search)
         )
     return BestSubsets(
         best, search.k, [space.label(term) for term in range(len(space.terms))], models

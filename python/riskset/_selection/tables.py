@@ -11,6 +11,7 @@ import pandas as pd
 
 from .._distributions import chi_square_p
 from .._errors import DataError, FormulaError
+from .._frames import frame, labels
 from .._metrics.concordance import concordance
 from .._models.cox_fit import CoxFit
 from .._types import Floats
@@ -43,11 +44,16 @@ def anova(*fits: CoxFit) -> pd.DataFrame:
     ~ ageGroup4 + employment -377.760  4.567  2.0  0.102
     """
     _check_comparable(fits, "anova")
+    if stopped := [fit for fit in fits if not fit.converged]:
+        raise DataError(
+            f"{_label(stopped[0])} has not converged, so its likelihood cannot be tested. "
+            "Raise max_iter."
+        )
     if len(fits) == 1:
         space = Space(fits[0])
         models = space.fit([space.start[:size] for size in range(len(space.start))])
         logliks = [*(model.loglik for model in models), fits[0].loglik]
-        ranks, labels = [*(model.rank for model in models), fits[0].df], ["NULL", *fits[0].terms]
+        ranks, names = [*(model.rank for model in models), fits[0].df], ["NULL", *fits[0].terms]
     else:
         for pair in pairwise(fits):
             small, large = sorted(pair, key=lambda fit: fit.df)
@@ -56,16 +62,13 @@ def anova(*fits: CoxFit) -> pd.DataFrame:
                     f"{_label(small)} and {_label(large)} are not nested, so there is no "
                     "likelihood-ratio test between them. Use compare() for AIC and BIC."
                 )
-        logliks, ranks, labels = (
-            [fit.loglik for fit in fits],
-            [fit.df for fit in fits],
-            [_label(fit) for fit in fits],
-        )
+        logliks, ranks = [fit.loglik for fit in fits], [fit.df for fit in fits]
+        names = [_label(fit) for fit in fits]
     warn_if_robust(fits)
     chisq, df = np.abs(2 * np.diff(logliks, prepend=np.nan)), np.abs(np.diff(ranks, prepend=np.nan))
-    return pd.DataFrame(
-        {"loglik": logliks, "chisq": chisq, "df": df, "p": chi_square_p(chisq, df)},
-        pd.Index(labels),
+    return frame(
+        {"loglik": np.array(logliks), "chisq": chisq, "df": df, "p": chi_square_p(chisq, df)},
+        labels(names),
     )
 
 
@@ -87,12 +90,12 @@ def compare(*fits: CoxFit, **named_fits: CoxFit) -> pd.DataFrame:
     _check_comparable(every, "compare")
     warn_if_robust(every)
     columns = {
-        name: [getattr(fit, name) for fit in every] for name in ("df", "loglik", "aic", "bic")
+        name: np.array([getattr(fit, name) for fit in every])
+        for name in ("df", "loglik", "aic", "bic")
     }
-    table = pd.DataFrame(columns, pd.Index([*map(_label, fits), *named_fits]))
-    table["delta_aic"] = table["aic"] - table["aic"].min()
-    table["concordance"] = [concordance(fit).estimate for fit in every]
-    return table
+    columns["delta_aic"] = columns["aic"] - columns["aic"].min()
+    columns["concordance"] = np.array([concordance(fit).estimate for fit in every])
+    return frame(columns, labels([*map(_label, fits), *named_fits]))
 
 
 def drop1(fit: CoxFit, scope: Any = None, *, k: float | str = 2) -> pd.DataFrame:
@@ -153,16 +156,13 @@ def _single_terms(
     others: list[Fitted] = space.fit(models, current)
     df = np.array([np.nan, *(abs(other.rank - current.rank) for other in others)])
     chisq = np.array([np.nan, *(2 * abs(other.loglik - current.loglik) for other in others)])
-    aic = [model.criterion(penalty) for model in [current, *others]]
-    labels = pd.Index(["<none>", *map(space.label, terms)])
-    return pd.DataFrame(
-        {"df": df, "aic": aic, "chisq": chisq, "p": chi_square_p(chisq, df)}, labels
-    )
+    aic = np.array([model.criterion(penalty) for model in [current, *others]])
+    index = labels(["<none>", *map(space.label, terms)])
+    return frame({"df": df, "aic": aic, "chisq": chisq, "p": chi_square_p(chisq, df)}, index)
 
 
 def _label(fit: CoxFit) -> str:
-    formula = fit._design.formula
-    return str(type(formula)(None, formula.variables, formula.terms))
+    return str(fit._design.formula.with_response(None))
 
 
 def _check_comparable(fits: Sequence[CoxFit], function: str) -> None:
@@ -174,9 +174,8 @@ def _check_comparable(fits: Sequence[CoxFit], function: str) -> None:
         if not a.has_same_rows(b):
             raise DataError(
                 f"{_label(first)} and {_label(fit)} were fitted to different rows ({a.n:,} and "
-                f"{b.n:,}), "
-                "responses or weights, so their likelihoods cannot be compared. Fit both to the "
-                "rows that are complete for both."
+                f"{b.n:,}), responses or weights, so their likelihoods cannot be compared. Fit "
+                "both to the rows that are complete for both."
             )
         strata = [
             np.zeros(s.n, int) if s.strata is None else pd.factorize(s.strata.codes)[0]

@@ -14,7 +14,7 @@ from .. import _core
 from .._batch.executors import CHUNKS, map_chunks, split
 from .._display.report import MOST_ROWS, Grid, Printable, Report, fixed
 from .._errors import ConvergenceWarning, DataError, check_count, warn
-from .._models.model import FittedModel
+from .._models.fitted import FittedModel
 from .._penalized.cross_validation import CrossValidated
 from .._penalized.fit import PenalizedFit, Refitted
 from .._running import ProgressBar, check_cancelled
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MEASURES = ["concordance", "slope"]
+#: The optimism, the chosen terms and whether the fit diverged; or why it failed.
+_Outcome = tuple[Floats, Sequence[int], bool] | str
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,14 @@ class Validation(Printable):
         What each resample repeated.
     n_boot, n_failed : int
         The resamples asked for, and those that gave no model.
+    n_diverged : int
+        The resamples with an infinite coefficient. They have a concordance but no slope.
     """
 
     procedure: str
     n_boot: int
     n_failed: int
+    n_diverged: int
     _apparent: Floats
     _optimism: Floats
     _inclusion: pd.Series
@@ -88,6 +93,10 @@ class Validation(Printable):
             f"Bootstrap validation of {self.procedure}: {self.n_boot} resamples, {self.n_failed} "
             "failed"
         )
+        if self.n_diverged:
+            heading += (
+                f"\n{self.n_diverged} had an infinite coefficient, and are left out of the slope"
+            )
         report: Report = [
             heading,
             Grid(_MEASURES, {str(name): fixed(values, 4) for name, values in self.table.items()}),
@@ -143,14 +152,8 @@ def validate(
             "cluster=."
         )
     procedure, labels = _describe(model)
-    parts = split(
-        n_boot,
-        CHUNKS
-        if executor is not None
-        else n_boot
-        if sample.n * len(labels) > 20_000
-        else 2 * CHUNKS,
-    )
+    local_parts = n_boot if sample.n * len(labels) > 20_000 else 2 * CHUNKS
+    parts = split(n_boot, local_parts if executor is None else CHUNKS)
     chunks = ((model, seed, part) for part in parts)
     results = map_chunks(
         _run,
@@ -171,8 +174,8 @@ def validate(
             ConvergenceWarning,
         )
     # A resample that chooses no term has no slope.
-    optimism = pd.DataFrame([gap for gap, _ in good]).mean().to_numpy()
-    times_chosen = np.bincount([k for _, terms in good for k in terms], minlength=len(labels))
+    optimism = pd.DataFrame([gap for gap, _, _ in good]).mean().to_numpy()
+    times_chosen = np.bincount([k for _, terms, _ in good for k in terms], minlength=len(labels))
     inclusion = pd.Series(times_chosen / len(good), pd.Index(labels, name="term"), name="inclusion")
     apparent = _judge(model._data.engine, *model._model)
     chosen = (
@@ -180,7 +183,10 @@ def validate(
         if model._is_penalised
         else model.terms
     )
-    return Validation(procedure, n_boot, len(failures), apparent, optimism, inclusion, chosen)
+    n_diverged = sum(diverges for _, _, diverges in good)
+    return Validation(
+        procedure, n_boot, len(failures), n_diverged, apparent, optimism, inclusion, chosen
+    )
 
 
 def _describe(model: FittedModel) -> tuple[str, list[str]]:
@@ -212,31 +218,33 @@ def _judge(engine: _core.Data, columns: list[int], coef: Any) -> Floats:
     return np.array([concordance, engine.calibration_slope((columns, coef))])
 
 
-def _run(chunk: tuple[FittedModel, int, range]) -> list[tuple[Floats, Sequence[int]] | str]:
-    """For each resample, the optimism and the chosen terms, or why it failed."""
+def _run(chunk: tuple[FittedModel, int, range]) -> list[_Outcome]:
     model, seed, resamples = chunk
-    sample = model._data.sample
-    units = sample.cluster_codes()
-    n_units, outcomes = int(units.max()) + 1, list[tuple[Floats, Sequence[int]] | str]()
+    units = model._data.sample.cluster_codes()
+    n_units, outcomes = int(units.max()) + 1, list[_Outcome]()
     for resample in resamples:
         check_cancelled()
         rng = np.random.default_rng([seed, resample])
-        copies = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units).astype(
-            np.uint32
-        )[units]
+        draws = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
         try:
-            if not copies[sample.y.event].any():
-                raise DataError("It has no events.")
-            choice = _repeat(model, copies, rng)
-            gap = _judge(choice.engine.resampled(copies), choice.columns, choice.coef) - _judge(
-                choice.engine, choice.columns, choice.coef
-            )
-            outcomes.append(
-                "It has no comparable pair of rows." if np.isnan(gap[0]) else (gap, choice.terms)
-            )
+            outcomes.append(_optimism(model, draws.astype(np.uint32)[units], rng))
         except DataError as error:
             outcomes.append(str(error))
     return outcomes
+
+
+def _optimism(model: FittedModel, copies: Ints, rng: np.random.Generator) -> _Outcome:
+    if not copies[model._data.sample.y.event].any():
+        return "It has no events."
+    choice = _repeat(model, copies, rng)
+    own, fitted = choice.engine.resampled(copies), (choice.columns, choice.coef)
+    gap = _judge(own, *fitted) - _judge(choice.engine, *fitted)
+    if np.isnan(gap[0]):
+        return "It has no comparable pair of rows."
+    # Such a slope would say only where Newton's method happened to stop.
+    if diverges := not model._is_penalised and own.diverges(fitted):
+        gap[1] = np.nan
+    return gap, choice.terms, diverges
 
 
 def _repeat(model: FittedModel, copies: Ints, rng: np.random.Generator) -> _Choice:

@@ -8,6 +8,19 @@ use riskset_core::linalg::Mat;
 use crate::run::raise;
 
 pub type Vector<'py, T> = PyReadonlyArray1<'py, T>;
+pub type Record<'py> = PyResult<Bound<'py, PyAny>>;
+
+/// Columns and their coefficients.
+#[derive(FromPyObject)]
+pub struct Model(pub Vec<usize>, #[pyo3(from_py_with = numbers)] pub Vec<f64>);
+
+/// A list, or an array, which is slow to read as one.
+fn numbers(values: &Bound<PyAny>) -> PyResult<Vec<f64>> {
+    match values.cast::<PyArray1<f64>>() {
+        Ok(array) => Ok(array.readonly().as_array().to_vec()),
+        Err(_) => values.extract(),
+    }
+}
 
 /// Builds a dict from `name: value` pairs.
 macro_rules! record {

@@ -6,7 +6,9 @@ use riskset_core::data::{RiskSets, Ties, Weights};
 use riskset_core::fit::{LifeTable, LogRank};
 use riskset_core::metrics::{Concordance, ConcordanceOptions, Roc, brier, concordance};
 
-use crate::convert::{Outcome, Vector, matrix, optional, positions, record, slices, vector};
+use crate::convert::{
+    Outcome, Record, Vector, matrix, optional, positions, record, slices, vector,
+};
 use crate::run::run;
 
 #[pyclass(frozen, module = "riskset._core")]
@@ -15,7 +17,7 @@ pub struct FollowUp {
     weights: Weights,
 }
 
-pub fn concordance_record(py: Python<'_>, counts: Concordance) -> PyResult<Bound<'_, PyAny>> {
+pub fn concordance_record(py: Python<'_>, counts: Concordance) -> Record<'_> {
     record!(py, {
         estimate: counts.estimate(),
         se: counts.variance.sqrt(),
@@ -27,7 +29,7 @@ pub fn concordance_record(py: Python<'_>, counts: Concordance) -> PyResult<Bound
     })
 }
 
-pub fn life_table_record(py: Python<'_>, table: LifeTable) -> PyResult<Bound<'_, PyAny>> {
+pub fn life_table_record(py: Python<'_>, table: LifeTable) -> Record<'_> {
     record!(py, {
         ends: positions(py, table.ends),
         time: vector(py, table.time),
@@ -56,15 +58,11 @@ impl FollowUp {
         })
     }
 
-    fn life_table<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn life_table<'py>(&self, py: Python<'py>) -> Record<'py> {
         life_table_record(py, py.detach(|| LifeTable::new(&self.index, &self.weights)))
     }
 
-    fn jackknife_variance<'py>(
-        &self,
-        py: Python<'py>,
-        clusters: Vector<u32>,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    fn jackknife_variance<'py>(&self, py: Python<'py>, clusters: Vector<u32>) -> Record<'py> {
         let (clusters, index, weights) = (clusters.as_slice()?, &self.index, &self.weights);
         let variance = run(py, 0, |_| {
             LifeTable::new(index, weights).jackknife_variance(index, weights, clusters)
@@ -78,10 +76,15 @@ impl FollowUp {
         arm: Vector<u32>,
         n_arms: usize,
         rho: f64,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    ) -> Record<'py> {
         let arm = arm.as_slice()?;
-        let test = run(py, arm.len() * n_arms, |_| LogRank::new(&self.index, arm, n_arms, rho))?;
+        let ((chisq, df), test) = run(py, arm.len() * n_arms, |_| {
+            let test = LogRank::new(&self.index, arm, n_arms, rho)?;
+            Ok((test.statistic()?, test))
+        })?;
         record!(py, {
+            chisq: chisq,
+            df: df,
             observed: vector(py, test.observed),
             expected: vector(py, test.expected),
             variance: matrix(py, test.variance)?,
@@ -122,7 +125,7 @@ impl FollowUp {
         risk: Vector<f64>,
         time: f64,
         inclusive: bool,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    ) -> Record<'py> {
         let risk = risk.as_slice()?;
         let [threshold, fpr, tpr] =
             run(py, 30 * risk.len(), |_| self.roc(risk, inclusive)?.curve(time))?;
@@ -151,7 +154,7 @@ impl FollowUp {
         uno: bool,
         tau: Option<f64>,
         clusters: Option<Vector<u32>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    ) -> Record<'py> {
         let (risk, options) =
             (risk.as_slice()?, ConcordanceOptions { uno, tau, clusters: optional(&clusters)? });
         let counts = run(py, 40 * risk.len(), |_| {

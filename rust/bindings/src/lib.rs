@@ -1,9 +1,13 @@
 //! Arrays in, results out, errors mapped. The statistics live in `riskset-core`.
 
+mod arrays;
 mod convert;
 mod data;
 mod follow_up;
+mod model;
+mod path;
 mod run;
+mod selection;
 
 #[pyo3::pymodule]
 mod _core {
@@ -11,7 +15,9 @@ mod _core {
     #[allow(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
-    use crate::data::{Data, incomplete_rows, multiply};
+    use crate::arrays::{decode, incomplete_rows, multiply, predictor_variances, quadratic_form};
+    #[pymodule_export]
+    use crate::data::Data;
     #[pymodule_export]
     use crate::follow_up::FollowUp;
     #[pymodule_export]

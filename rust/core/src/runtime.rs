@@ -78,8 +78,9 @@ pub fn join<A: Send, B: Send>(
     if worth_splitting(work) { rayon::join(a, b) } else { (a(), b()) }
 }
 
-/// Runs whole jobs (folds, candidates) side by side. With enough of them to fill the pool each
-/// stays on its thread, which keeps one working set per thread in memory.
+/// Runs whole jobs (folds, candidates) side by side, starting them in order. Each stays on its
+/// thread, which keeps one working set per thread in memory, but for the last few: they are split,
+/// so that threads with no job left can help.
 pub fn map_jobs<T: Send, R: Send>(
     work: usize,
     items: impl IntoIterator<Item = T>,
@@ -91,13 +92,22 @@ pub fn map_jobs<T: Send, R: Send>(
             IN_COARSE_TASK.set(self.0);
         }
     }
+    if !worth_splitting(work) {
+        return items.into_iter().map(f).collect();
+    }
     let items: Vec<T> = items.into_iter().collect();
-    let fills_pool = worth_splitting(work) && items.len() >= rayon::current_num_threads();
-    let job = |item| {
-        let _restore = Restore(IN_COARSE_TASK.replace(fills_pool || IN_COARSE_TASK.get()));
-        f(item)
+    let (count, threads) = (items.len(), rayon::current_num_threads());
+    let queue = Mutex::new(items.into_iter().enumerate());
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let job = |(k, item)| {
+        let _restore = Restore(IN_COARSE_TASK.replace(k + threads <= count));
+        (k, f(item))
     };
-    map(work, items, job).into_iter().collect()
+    let worker = |_| std::iter::from_fn(next).map(job).collect::<Vec<_>>();
+    let mut results: Vec<_> =
+        map(work, 0..threads.min(count), worker).into_iter().flatten().collect();
+    results.sort_unstable_by_key(|(k, _)| *k);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Consecutive pieces of `range`, each of at most `size`.

@@ -98,7 +98,7 @@ fn the_lasso_path_meets_the_naive_optimality_conditions() -> Result<()> {
     let options = PathOptions { penalty, grid, tol: 1e-4, max_nonzero: 3, start: None };
     for cohort in (0..20).map(Cohort::draw) {
         let path =
-            solve_path(cohort.load()?.problem(), &options, &Monitor::default(), &mut |_, _| ())?;
+            solve_path(cohort.load()?.problem(), &options, &Monitor::default(), &mut |_, _| true)?;
         assert_eq!(path.stop_reason, StopReason::Completed);
         for solution in path.solutions {
             let mut coef = [0.0; 3];

@@ -5,8 +5,9 @@ use std::sync::OnceLock;
 
 use ndarray::Axis;
 
-use super::Source;
+use super::shifts::{self, Shifts};
 use super::sketch::Rounded;
+use super::{Source, Stratum};
 use crate::error::require;
 use crate::linalg::{Column, Mat, vectorized};
 use crate::{Error, Result, runtime};
@@ -18,6 +19,7 @@ pub struct Dense {
     values: Mat,
     centres: Vec<f64>,
     pub(super) ranges: Vec<f64>,
+    pub(super) shifts: Shifts,
     sketch: OnceLock<Rounded>,
 }
 
@@ -57,14 +59,29 @@ impl Dense {
         });
         let summaries: std::result::Result<_, _> = summaries.into_iter().flatten().collect();
         let (centres, ranges) = summaries.map_err(Error::UnusableColumn)?;
-        Ok(Self { values, centres, ranges, sketch: OnceLock::new() })
+        Ok(Self { values, centres, ranges, shifts: Shifts::default(), sketch: OnceLock::new() })
     }
 
-    /// Overwrites column `j`. Returns false, leaving it unusable, if a value is not finite.
-    pub fn set_column(&mut self, j: usize, values: &[f64]) -> bool {
+    /// Overwrites column `j`, up to a constant in each stratum. Returns false, leaving it
+    /// unusable, if a value is not finite.
+    pub fn set_column(&mut self, j: usize, values: &[f64], strata: &[Stratum]) -> bool {
         self.values.col_mut(j).copy_from_slice(values);
-        (self.centres[j], self.sketch) = (centre(values), OnceLock::new());
-        range(values).map(|range| self.ranges[j] = range).is_some()
+        let is_usable = self.summarise(j);
+        if is_usable {
+            self.level(j, strata);
+        }
+        is_usable
+    }
+
+    pub(super) fn level(&mut self, j: usize, strata: &[Stratum]) -> Option<Vec<f64>> {
+        let shifts = shifts::level(self.values.col_mut(j), self.ranges[j], strata)?;
+        self.summarise(j);
+        Some(shifts)
+    }
+
+    fn summarise(&mut self, j: usize) -> bool {
+        (self.centres[j], self.sketch) = (centre(self.values.col(j)), OnceLock::new());
+        range(self.values.col(j)).map(|range| self.ranges[j] = range).is_some()
     }
 
     pub(super) fn sketch(&self) -> &Rounded {

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::{Dense, Sketch, Sparse};
+use super::{Dense, Shifts, Sketch, Sparse, Stratum};
 use crate::linalg::{self, Column, Mat, vectorized};
 use crate::runtime;
 
@@ -42,6 +42,45 @@ impl Design {
             Self::Dense(x) => x.column(j, 0..0).centre,
             Self::Sparse(x) => x.centres[j],
         }
+    }
+
+    pub fn shifts(&self) -> &Shifts {
+        match self {
+            Self::Dense(x) => &x.shifts,
+            Self::Sparse(x) => &x.shifts,
+        }
+    }
+
+    /// Takes a constant out of each stratum, in the columns that need it.
+    pub(super) fn level(&mut self, strata: &[Stratum]) {
+        for j in 0..self.n_cols() {
+            let (found, shifts) = match self {
+                Self::Dense(x) => (x.level(j, strata), &mut x.shifts),
+                Self::Sparse(x) => (x.level(j, strata), &mut x.shifts),
+            };
+            shifts.0.extend(found.map(|found| (j, found)));
+        }
+    }
+
+    /// A whole column, exactly as the caller gave it.
+    pub fn original<'a>(&'a self, j: usize, n_rows: usize, scratch: &'a mut Vec<f64>) -> &'a [f64] {
+        let Some(shifts) = self.shifts().of(j) else {
+            return self.column(j, 0..n_rows, scratch).values;
+        };
+        let stored = self.column(j, 0..n_rows, scratch).values;
+        *scratch = stored.iter().zip(shifts).map(|(value, shift)| value + shift).collect();
+        scratch
+    }
+
+    /// The variance of a column as the caller gave it, given the moments of the stored one.
+    pub fn original_variance(&self, j: usize, stored: Moments, weights: &[f64]) -> f64 {
+        if self.shifts().of(j).is_none() {
+            return stored.variance;
+        }
+        let (mut scratch, total) = (Vec::new(), linalg::sum(weights));
+        let values = self.original(j, weights.len(), &mut scratch);
+        dense_moments(Column { values, centre: linalg::dot(values, weights) / total }, weights).1
+            / total
     }
 
     /// The cost of a pass over `columns`, in dense entries.

@@ -189,6 +189,48 @@ impl RiskSets {
         })
     }
 
+    /// Whether a loop over each group's rows would be too short to predict, and no row leaves.
+    pub fn has_short_runs(&self) -> bool {
+        self.exits.is_none() && self.n_rows() < 12 * self.n_groups()
+    }
+
+    /// Calls `visit(group, sum over its survivors, sum over its risk set)`, if no row leaves.
+    /// `carry` takes the totals from one range of groups to the next.
+    #[inline(always)]
+    pub fn running_sums<const K: usize>(
+        &self,
+        groups: Range<usize>,
+        carry: &mut [f64; K],
+        term: impl Fn(usize) -> [f64; K],
+        mut visit: impl FnMut(usize, [f64; K], [f64; K]),
+    ) {
+        const STRETCH: usize = 64;
+        let (mut by_slot, mut totals, mut from) =
+            ([[0.0; K]; 2 * STRETCH + 2], *carry, groups.start);
+        while from < groups.end {
+            let most = groups.end.min(from + STRETCH);
+            let within = self.is_first[from + 1..most].iter().position(|&is_first| is_first);
+            let to = within.map_or(most, |count| from + 1 + count);
+            if self.is_first[from] {
+                totals = [0.0; K];
+            }
+            by_slot[0] = totals;
+            let rows = self.joins[from] as usize..self.cuts[2 * to - 1] as usize;
+            for (row, &slot) in rows.clone().zip(&self.slot[rows]) {
+                let term = term(row);
+                totals = std::array::from_fn(|k| totals[k] + term[k]);
+                // The next slot too, in case it has no row of its own. Nothing here branches.
+                let slot = (slot as usize - 2 * from).min(2 * STRETCH);
+                (by_slot[slot], by_slot[slot + 1]) = (totals, totals);
+            }
+            for (group, sums) in (from..to).zip(by_slot.as_chunks::<2>().0) {
+                visit(group, sums[0], sums[1]);
+            }
+            from = to;
+        }
+        *carry = totals;
+    }
+
     pub fn time_rank(&self, group: usize) -> u32 {
         self.stop[self.cuts[2 * group] as usize]
     }

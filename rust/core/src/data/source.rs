@@ -7,6 +7,7 @@ use num_traits::AsPrimitive;
 
 use crate::Result;
 use crate::error::require;
+use crate::linalg::Mat;
 use crate::runtime;
 
 /// Rows in one parallel task.
@@ -121,6 +122,16 @@ impl<'a> Source<'a> {
             runtime::pieces(0..Block::n_cols(block), width).map(move |columns| (block, columns))
         };
         self.blocks.iter().flat_map(of_block)
+    }
+
+    /// Copies the given rows of every column into `out`.
+    pub fn gather(&self, rows: &[u32], out: &mut Mat) {
+        let mut rest = out.array_mut();
+        for block in &self.blocks {
+            let own;
+            (own, rest) = rest.split_at(Axis(1), block.n_cols());
+            block.gather(rows, 0..block.n_cols(), own);
+        }
     }
 
     /// `X * coef`. A column whose coefficient is zero is not read.

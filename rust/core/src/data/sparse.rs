@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::Stratum;
 use super::dense::LARGEST_VALUE;
+use super::shifts::{self, Shifts};
 use super::sketch::round_share;
 use crate::error::require;
 use crate::linalg::zeros;
@@ -18,12 +20,14 @@ pub struct Compressed<'a> {
 }
 
 pub struct Sparse {
+    n_rows: usize,
     starts: Vec<usize>,
     rows: Vec<u32>,
     values: Vec<f64>,
     /// Zero, unless a column is stored in full: only such a column can sit far from zero.
     pub(super) centres: Vec<f64>,
     pub(super) ranges: Vec<f64>,
+    pub(super) shifts: Shifts,
     rounded: OnceLock<Vec<i16>>,
 }
 
@@ -56,18 +60,41 @@ impl Sparse {
                 *slot += 1;
             }
         }
-        let (mut centres, mut ranges) = (Vec::new(), Vec::new());
+        let (centres, ranges) = (vec![0.0; n_cols], vec![0.0; n_cols]);
+        let (n_rows, shifts, rounded) = (rows.len(), Shifts::default(), OnceLock::new());
+        let mut x =
+            Self { n_rows, starts, rows: positions, values, centres, ranges, shifts, rounded };
         for j in 0..n_cols {
-            let stored: &[f64] = &values[starts[j]..starts[j + 1]];
-            if !stored.iter().all(|x| x.abs() <= LARGEST_VALUE) {
+            if !x.values[x.pattern(j).0].iter().all(|x| x.abs() <= LARGEST_VALUE) {
                 return Err(Error::UnusableColumn(j));
             }
-            let centre = if stored.len() == rows.len() { stored[stored.len() / 2] } else { 0.0 };
-            let bounds = stored.iter().fold((centre, centre), |b, &x| (x.min(b.0), x.max(b.1)));
-            centres.push(centre);
-            ranges.push(bounds.1 - bounds.0);
+            x.summarise(j);
         }
-        Ok(Self { starts, rows: positions, values, centres, ranges, rounded: OnceLock::new() })
+        Ok(x)
+    }
+
+    fn summarise(&mut self, j: usize) {
+        let stored = &self.values[self.pattern(j).0];
+        let centre = if stored.len() == self.n_rows { stored[stored.len() / 2] } else { 0.0 };
+        let bounds = stored.iter().fold((centre, centre), |b, &x| (x.min(b.0), x.max(b.1)));
+        (self.centres[j], self.ranges[j]) = (centre, bounds.1 - bounds.0);
+    }
+
+    /// A stratum with a zero in it is never shifted, so the pattern stays as it is.
+    pub(super) fn level(&mut self, j: usize, strata: &[Stratum]) -> Option<Vec<f64>> {
+        // The stratum that lies furthest out must be stored in full.
+        let (row, _) =
+            self.entries(j, 0..self.n_rows).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
+        let rows = &strata[strata.partition_point(|stratum| stratum.rows.end <= row)].rows;
+        if self.entries(j, rows.clone()).count() < rows.len() {
+            return None;
+        }
+        let mut column = vec![0.0; self.n_rows];
+        self.entries(j, 0..self.n_rows).for_each(|(row, value)| column[row] = value);
+        let shifts = shifts::level(&mut column, self.ranges[j], strata)?;
+        self.pattern(j).0.for_each(|entry| self.values[entry] = column[self.rows[entry] as usize]);
+        self.summarise(j);
+        Some(shifts)
     }
 
     /// Where column `j` is stored, and its rows.

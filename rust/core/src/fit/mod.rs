@@ -2,12 +2,16 @@
 
 mod baseline;
 mod kaplan_meier;
+mod log_rank;
 mod newton;
+mod prediction;
 mod proportionality;
 mod residuals;
 
 pub use baseline::Baseline;
-pub use kaplan_meier::{LifeTable, LogRank};
-pub use newton::{Fit, MOST_COLUMNS, Newton, NewtonOptions, Point, fit};
-pub use proportionality::TimeInteraction;
+pub use kaplan_meier::LifeTable;
+pub use log_rank::LogRank;
+pub use newton::{Fit, MOST_COLUMNS, Newton, NewtonOptions, Point, diverges, fit};
+pub use prediction::predictor_variances;
+pub use proportionality::{scaled_times, test_proportionality};
 pub use residuals::{cluster_scores, expected_events, schoenfeld_residuals, score_residuals};

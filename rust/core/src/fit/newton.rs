@@ -101,6 +101,22 @@ pub fn fit(
     Ok(Fit { null_loglik, score_test, ..newton.fit_from(columns, start, aliased)? })
 }
 
+/// Whether a coefficient of a fitted model is on its way to infinity.
+pub fn diverges(
+    problem: Problem,
+    columns: &[usize],
+    coef: &[f64],
+    monitor: &Monitor,
+) -> Result<bool> {
+    problem.check_model(columns, coef)?;
+    // The likelihood settles only once such a column spans a hazard ratio of many thousands.
+    let is_far = |(&j, b): (&usize, &f64)| b.abs() * problem.x.ranges()[j] > 8.0;
+    Ok(columns.iter().zip(coef).any(is_far)
+        && fit(problem, columns, coef, NewtonOptions::default(), monitor)?
+            .diverging
+            .contains(&true))
+}
+
 /// A solver whose buffers serve one fit after another.
 pub struct Newton<'a> {
     pub problem: Problem<'a>,

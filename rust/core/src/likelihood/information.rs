@@ -154,7 +154,7 @@ fn fill_panel<const K: usize>(
 }
 
 fn subtract_group_product(scan: &Scan, x: &Design, columns: &[usize], product: &mut Mat) {
-    const PANEL: usize = 10;
+    const PANEL: usize = 4;
     let (n, n_groups, p) = (scan.index.n_rows(), scan.index.n_groups(), columns.len());
     let size = if scan.is_resumable() { (SLAB / p.max(1)).max(512) } else { n_groups.max(1) };
     let (mut carries, mut m) = (vec![[0.0; PANEL]; p.div_ceil(PANEL)], Mat::zeros(0, p));
@@ -172,8 +172,8 @@ fn subtract_group_product(scan: &Scan, x: &Design, columns: &[usize], product: &
             panels,
             |((columns, carry), out)| {
                 let fill = match columns.len() {
-                    1..=2 => fill_panel::<2>,
-                    3..=6 => fill_panel::<6>,
+                    1 => fill_panel::<1>,
+                    2 => fill_panel::<2>,
                     _ => fill_panel::<PANEL>,
                 };
                 fill(scan, (x, columns), (groups.clone(), &recipes), carry, out);

@@ -108,6 +108,19 @@ impl<'a> Scan<'a> {
     fn total_risks(&self, totals: &mut [[f64; 2]]) -> bool {
         let (index, events) = (self.index, &self.weights.events);
         let floor = SMALLEST_TOTAL * self.weights.unit;
+        if index.has_short_runs() {
+            let (risk, mut in_range) = (&self.risk[..], true);
+            index.running_sums(
+                0..totals.len(),
+                &mut [0.0],
+                |row| [risk[row]],
+                |group, [survivors], [total]| {
+                    totals[group] = [survivors, total];
+                    in_range &= (total > floor) | (events[group] == 0.0);
+                },
+            );
+            return in_range;
+        }
         let (mut entered, mut left, mut in_range) = (0.0, 0.0, true);
         let (mut worst, mut mean, mut weight) = (0.0, 0.0, 0.0);
         let sum = |rows: Range<usize>| match &self.risk[rows] {
@@ -236,8 +249,21 @@ impl<'a> Scan<'a> {
         vectorized(
             #[inline(always)]
             || {
-                let mut totals = *carry;
                 let columns = columns.map(|x| Column { values: &x.values[..risk.len()], ..x });
+                if index.has_short_runs() {
+                    return index.running_sums(
+                        groups,
+                        carry,
+                        #[inline(always)]
+                        |row| {
+                            std::array::from_fn(|k| {
+                                risk[row] * (columns[k].values[row] - columns[k].centre)
+                            })
+                        },
+                        visit,
+                    );
+                }
+                let mut totals = *carry;
                 for group in groups {
                     if index.is_first[group] {
                         totals = [0.0; K];

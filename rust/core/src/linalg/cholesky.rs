@@ -1,30 +1,41 @@
 //! A Cholesky factor that follows a changing set of columns.
+//!
+//! It is stored in bands of rows, each ending at the diagonal. That takes half the memory of a
+//! square, and growing moves nothing.
 
-use faer::Par;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{
     LltRegularization, cholesky_in_place, cholesky_in_place_scratch,
 };
+use faer::linalg::matmul::matmul;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::{Accum, Par};
 use pulp::{Arch, Simd};
 
-use super::kernels::{add_columns, centred_dot};
+use super::kernels::centred_dot;
 use super::{Mat, add_gram, vectorized};
 
+/// Rows in a band: an odd number of cache lines, which a `Mat` does not pad.
+const BAND: usize = 56;
+
+#[derive(Default)]
 pub struct Cholesky {
-    /// The factor is the lower triangle of the leading `len` rows and columns.
-    lower: Mat,
+    /// Zero past `len`, and to rounding above the diagonal. Each has a spare column for [`Self::remove`].
+    bands: Vec<Mat>,
     len: usize,
 }
 
-impl Default for Cholesky {
-    fn default() -> Self {
-        Self { lower: Mat::zeros(0, 0), len: 0 }
-    }
-}
-
 impl Cholesky {
+    /// Each band in use, with its first row and its number of rows.
+    fn spans(&self) -> impl DoubleEndedIterator<Item = (&Mat, usize, usize)> {
+        let bands = self.bands[..self.len.div_ceil(BAND)].iter().enumerate();
+        bands.map(|(b, band)| (band, b * BAND, BAND.min(self.len - b * BAND)))
+    }
+
+    /// Empties the factor, but keeps its memory.
     pub fn clear(&mut self) {
+        let used = &mut self.bands[..self.len.div_ceil(BAND)];
+        used.iter_mut().flat_map(Mat::columns_mut).for_each(|column| column.fill(0.0));
         self.len = 0;
     }
 
@@ -32,11 +43,14 @@ impl Cholesky {
     /// Returns false, leaving the factor as it was, if the result is not positive definite.
     pub fn append(&mut self, mut between: Mat, mut corner: Mat) -> bool {
         let (old, new) = (self.len, corner.rows());
-        if old > 0 {
-            let lower = self.lower.view().submatrix(0, 0, old, old);
-            solve_lower_triangular_in_place(lower, between.view_mut(), Par::Seq);
-            add_gram(&mut corner, -1.0, &between, 0..old);
+        for (band, first, height) in self.spans() {
+            let (left, diagonal) = band.view().subrows(0, height).split_at_col(first);
+            let (solved, rest) = between.view_mut().split_at_row_mut(first);
+            let mut own = rest.subrows_mut(0, height);
+            matmul(own.as_mut(), Accum::Add, left, solved, -1.0, Par::Seq);
+            solve_lower_triangular_in_place(diagonal.subcols(0, height), own, Par::Seq);
         }
+        add_gram(&mut corner, -1.0, &between, 0..old);
         let mut scratch =
             MemBuffer::new(cholesky_in_place_scratch::<f64>(new, Par::Seq, Default::default()));
         let (exact, stack) = (LltRegularization::default(), MemStack::new(&mut scratch));
@@ -44,81 +58,103 @@ impl Cholesky {
         {
             return false;
         }
-        self.reserve(old + new);
-        let mut border = self.lower.view_mut().submatrix_mut(old, 0, new, old + new);
-        border.as_mut().subcols_mut(0, old).copy_from(between.view().transpose());
-        border.subcols_mut(old, new).copy_from_triangular_lower(corner.view());
         self.len += new;
-        true
-    }
-
-    fn reserve(&mut self, len: usize) {
-        if len > self.lower.rows() {
-            let capacity = len + len / 4 + 16;
-            let old = std::mem::replace(&mut self.lower, Mat::zeros(capacity, capacity));
-            for j in 0..self.len {
-                self.lower.col_mut(j)[j..self.len].copy_from_slice(&old.col(j)[j..self.len]);
+        while self.bands.len() * BAND < self.len {
+            self.bands.push(Mat::zeros(BAND, (self.bands.len() + 1) * BAND + 1));
+        }
+        for (k, row) in (old..self.len).enumerate() {
+            let values = between.col(k).iter().copied().chain((0..=k).map(|j| corner[(k, j)]));
+            for (column, value) in self.bands[row / BAND].columns_mut().zip(values) {
+                column[row % BAND] = value;
             }
         }
+        true
     }
 
     /// Removes row and column `k` of the matrix.
     pub fn remove(&mut self, k: usize) {
-        let len = self.len;
-        for j in 0..len {
-            let from = j.max(k + 1);
-            self.lower.col_mut(j).copy_within(from..len, from - 1);
-        }
+        let bands = &mut self.bands[..self.len.div_ceil(BAND)];
         self.len -= 1;
-        // Each later column now pokes one entry above the diagonal: rotate it away.
+        let (len, mut rotations) = (self.len, Vec::with_capacity(self.len - k));
         vectorized(
             #[inline(always)]
             || {
-                for j in k..len - 1 {
-                    let (left, right) = self.lower.neighbours_mut(j);
-                    let radius = (left[j] * left[j] + right[j] * right[j]).sqrt();
-                    let (cos, sin) = (left[j] / radius, right[j] / radius);
-                    for (a, b) in left[j..len - 1].iter_mut().zip(&mut right[j..len - 1]) {
-                        (*a, *b) = (cos * *a + sin * *b, cos * *b - sin * *a);
+                for b in k / BAND..bands.len() {
+                    let (band, later) = bands[b..].split_first_mut().expect("the band exists");
+                    let (first, end) = (b * BAND, len.min((b + 1) * BAND));
+                    let band = &mut band.fixed_columns_mut()[..=end];
+                    shift_up(band, k.saturating_sub(first), later.first());
+                    // Each later row now pokes one entry past the diagonal: rotate it away.
+                    let mut left = band[k];
+                    for j in k..end {
+                        let right = band[j + 1];
+                        if let Some(row) = j.checked_sub(first) {
+                            let radius = (left[row].powi(2) + right[row].powi(2)).sqrt();
+                            rotations.push((left[row] / radius, right[row] / radius));
+                        }
+                        let (cos, sin) = rotations[j - k];
+                        for i in 0..BAND {
+                            band[j][i] = cos * left[i] + sin * right[i];
+                            left[i] = cos * right[i] - sin * left[i];
+                        }
                     }
+                    band[end] = [0.0; BAND];
                 }
             },
         );
     }
 
     pub fn solve(&self, x: &mut [f64]) {
-        substitute(&self.lower, &mut x[..self.len]);
+        substitute(self, x);
+    }
+}
+
+/// Closes the gap at a row, and takes the last row from the `next` band.
+#[inline(always)]
+fn shift_up(band: &mut [[f64; BAND]], gap: usize, next: Option<&Mat>) {
+    if gap == 0 {
+        band.as_flattened_mut().copy_within(1.., 0);
+    } else {
+        band.iter_mut().for_each(|column| column.copy_within(gap + 1.., gap));
+    }
+    let next = next.map_or(&[][..], Mat::fixed_columns::<BAND>);
+    for (j, column) in band.iter_mut().enumerate() {
+        column[BAND - 1] = next.get(j).map_or(0.0, |column| column[0]);
     }
 }
 
 #[pulp::with_simd(substitute = Arch::new())]
 #[inline(always)]
-fn substitute_with<'a, S: Simd>(simd: S, lower: &'a Mat, x: &'a mut [f64]) {
-    let n = x.len();
-    // Four columns at a time: one pass over the rest of `x` instead of four.
-    for start in (0..n).step_by(4) {
-        let end = n.min(start + 4);
-        for j in start..end {
-            x[j] /= lower[(j, j)];
-            for i in j + 1..end {
-                x[i] -= lower[(i, j)] * x[j];
-            }
+fn substitute_with<'a, S: Simd>(simd: S, factor: &'a Cholesky, x: &'a mut [f64]) {
+    for (band, first, height) in factor.spans() {
+        let (band, mut known) = (band.fixed_columns::<BAND>(), [0.0; BAND]);
+        for (column, x) in band.iter().zip(&x[..first]) {
+            known.iter_mut().zip(column).for_each(|(known, entry)| *known += entry * x);
         }
-        if end < n {
-            let columns = [0, 1, 2, 3].map(|k| lower.col(start + k)[end..n].into());
-            let factors = [0, 1, 2, 3].map(|k| -x[start + k]);
-            add_columns(simd, &columns, &factors, &mut x[end..]);
+        for row in 0..height {
+            let column = &band[first + row];
+            let value = (x[first + row] - known[row]) * column[row].recip();
+            known.iter_mut().zip(column).for_each(|(known, entry)| *known += entry * value);
+            x[first + row] = value;
         }
     }
-    for end in (1..=n).rev().step_by(4) {
-        let start = end.saturating_sub(4);
-        let mut known = [0.0; 4];
-        for j in start..end {
-            known[j - start] = centred_dot(simd, &lower.col(j)[end..n], 0.0, &x[end..]);
+    for (band, first, height) in factor.spans().rev() {
+        let (band, mut own) = (band.fixed_columns::<BAND>(), [0.0; BAND]);
+        // Eight rows at a time, so that no long sum waits for the value just stored.
+        for start in (0..height).step_by(8).rev() {
+            let rows = start..height.min(start + 8);
+            for row in rows.clone() {
+                x[first + row] -= centred_dot(simd, &band[first + row], 0.0, &own);
+            }
+            for row in rows.clone().rev() {
+                let column = &band[first + row];
+                let near: f64 = (row + 1..rows.end).rev().map(|i| column[i] * own[i]).sum();
+                own[row] = (x[first + row] - near) * column[row].recip();
+            }
         }
-        for j in (start..end).rev() {
-            let near: f64 = (j + 1..end).map(|i| lower[(i, j)] * x[i]).sum();
-            x[j] = (x[j] - known[j - start] - near) / lower[(j, j)];
+        x[first..first + height].copy_from_slice(&own[..height]);
+        for (x, column) in x[..first].iter_mut().zip(band) {
+            *x -= centred_dot(simd, column, 0.0, &own);
         }
     }
 }
@@ -143,7 +179,7 @@ mod tests {
     fn factor_follows_appends_and_removals() {
         let mut rng = fastrand::Rng::with_seed(3);
         let (mut factor, mut members) = (Cholesky::default(), Vec::new());
-        for next in (0..90).step_by(3) {
+        for next in (0..270).step_by(3) {
             let between = Mat::from_fn(members.len(), 3, |i, j| entry(members[i], next + j));
             assert!(factor.append(between, Mat::from_fn(3, 3, |i, j| entry(next + i, next + j))));
             members.extend(next..next + 3);

@@ -83,7 +83,7 @@ pub fn axpy_with<'a, S: Simd>(simd: S, factor: f64, x: &'a [f64], out: &'a mut [
 }
 
 #[inline(always)]
-pub(super) fn add_columns<S: Simd, const K: usize>(
+fn add_columns<S: Simd, const K: usize>(
     simd: S,
     columns: &[Column; K],
     factors: &[f64; K],

@@ -101,13 +101,6 @@ impl Mat {
         &mut self.buffer[self.start + j * self.stride..][..self.rows]
     }
 
-    /// Columns `j` and `j + 1`.
-    #[inline]
-    pub fn neighbours_mut(&mut self, j: usize) -> (&mut [f64], &mut [f64]) {
-        let (left, right) = self.buffer[self.start + j * self.stride..].split_at_mut(self.stride);
-        (&mut left[..self.rows], &mut right[..self.rows])
-    }
-
     pub fn columns(&self) -> impl Iterator<Item = &[f64]> {
         (0..self.cols).map(|j| self.col(j))
     }
@@ -116,6 +109,19 @@ impl Mat {
         let rows = self.rows;
         let columns = self.buffer[self.start..].chunks_mut(self.stride).take(self.cols);
         columns.map(move |column| &mut column[..rows])
+    }
+
+    /// The columns as arrays, if there are `N` rows and no padding.
+    #[inline(always)]
+    pub(super) fn fixed_columns<const N: usize>(&self) -> &[[f64; N]] {
+        assert_eq!(self.stride, N);
+        self.buffer[self.start..].as_chunks().0
+    }
+
+    #[inline(always)]
+    pub(super) fn fixed_columns_mut<const N: usize>(&mut self) -> &mut [[f64; N]] {
+        assert_eq!(self.stride, N);
+        self.buffer[self.start..].as_chunks_mut().0
     }
 
     pub fn add_scaled(&mut self, factor: f64, other: &Mat) {
@@ -156,7 +162,9 @@ impl Mat {
 
 impl Clone for Mat {
     fn clone(&self) -> Self {
-        Self::from_fn(self.rows, self.cols, |i, j| self[(i, j)])
+        let mut copy = Self::zeros(self.rows, self.cols);
+        copy.columns_mut().zip(self.columns()).for_each(|(to, from)| to.copy_from_slice(from));
+        copy
     }
 }
 

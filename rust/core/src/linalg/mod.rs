@@ -7,6 +7,7 @@ mod kernels;
 mod ldl;
 mod mat;
 mod products;
+mod quadratic;
 
 pub use cholesky::Cholesky;
 pub use coarse::{coarse_combine, coarse_dots};
@@ -15,3 +16,4 @@ pub use kernels::{Column, add_rows, axpy, combine, dot, largest_magnitude, sum, 
 pub use ldl::Ldl;
 pub use mat::{Mat, zeros};
 pub use products::{add_gram, add_outer, cross, multiply, solve_general, symmetric_eigen};
+pub use quadratic::quadratic_form;

@@ -1,9 +1,11 @@
 //! Cross-validation. A training set is the full data with the held-out rows weighted zero.
 
-use super::{PathOptions, solve_path};
+use std::sync::OnceLock;
+
+use super::grid::planned_lambdas;
+use super::{Grid, Path, PathOptions, solve_path};
 use crate::Result;
 use crate::data::Problem;
-use crate::error::require;
 use crate::likelihood::Scan;
 use crate::metrics::held_out_concordance;
 use crate::runtime::{self, Monitor};
@@ -22,42 +24,84 @@ pub struct FoldScores {
     pub scores: Vec<f64>,
 }
 
-/// Scores every fold of every split along the grid of `options`. A split gives each row's fold,
-/// counting from zero, in the caller's order.
+pub struct Validated {
+    /// On all rows.
+    pub path: Path,
+    /// By split and fold.
+    pub folds: Vec<Vec<FoldScores>>,
+}
+
+/// For each of `options`: the path, and every fold of every split scored along it. A split gives
+/// each row's fold, counting from zero, in the caller's order.
 pub fn cross_validate(
     problem: Problem,
-    options: &PathOptions,
+    options: &[PathOptions],
     splits: &[&[u32]],
     measure: Measure,
     monitor: &Monitor,
-) -> Result<Vec<Vec<FoldScores>>> {
-    let (index, n) = (problem.index, problem.n_rows());
-    require(splits.iter().all(|split| split.len() == n), "each row needs one fold")?;
-    let splits: Vec<Vec<u32>> = splits.iter().map(|split| index.sorted(split)).collect();
+) -> Result<Vec<Validated>> {
+    let splits = splits.iter().map(|split| problem.index.try_sorted(split));
+    let splits: Vec<Vec<u32>> = splits.collect::<Result<_>>()?;
     let count = |split: &[u32]| split.iter().max().map_or(0, |&last| last + 1);
     let folds = splits.iter().flat_map(|split| (0..count(split)).map(move |fold| (split, fold)));
-    let saturated = problem.weights.saturated_loglik();
-
-    monitor.plan(folds.clone().count() * options.grid.count());
-    let scores = runtime::map_jobs(usize::MAX, folds, |(split, fold)| {
-        let training = problem.weights.resampled(index, |row| u32::from(split[row] != fold));
-        let is_held_out = |&row: &usize| split[row] == fold && problem.weights.row[row] > 0.0;
-        let held_out: Vec<usize> = (0..n).filter(is_held_out).collect();
-        let weight: f64 = held_out.iter().map(|&row| problem.weights.row[row]).sum();
-        let (mut scores, mut everyone) = (Vec::new(), Scan::new(index, problem.weights));
-        let saturated = saturated - training.saturated_loglik();
-        let concordance =
-            (measure == Measure::Concordance).then(|| held_out_concordance(problem, held_out));
-        let mut score = |eta: &[f64], training_loglik: f64| {
-            scores.push(match &concordance {
-                Some(concordance) => concordance(eta),
-                // Equation (13).
-                None => 2.0 * (saturated - everyone.update(eta) + training_loglik) / weight,
-            });
-        };
-        solve_path(Problem { weights: &training, ..problem }, options, monitor, &mut score)?;
-        Ok(FoldScores { weight, scores })
+    let for_folds = runtime::map_jobs(usize::MAX, options, |options| {
+        let grid = Grid::Given(planned_lambdas(problem, options, monitor)?);
+        monitor.plan((1 + folds.clone().count()) * grid.count());
+        Ok(PathOptions { grid, max_nonzero: usize::MAX, ..options.clone() })
     })?;
-    let mut scores = scores.into_iter();
-    Ok(splits.iter().map(|split| scores.by_ref().take(count(split) as usize).collect()).collect())
+
+    // The folds set out beside the paths, and stop once they learn where those ended.
+    let paths: Vec<OnceLock<Path>> = options.iter().map(|_| OnceLock::new()).collect();
+    let whole = (0..options.len()).map(|k| (k, None));
+    let parts = (0..options.len()).flat_map(|k| folds.clone().map(move |fold| (k, Some(fold))));
+    let scores = runtime::map_jobs(usize::MAX, whole.chain(parts), |(k, fold)| {
+        let Some((split, fold)) = fold else {
+            let path = solve_path(problem, &options[k], monitor, &mut |_, _| true)?;
+            paths[k].get_or_init(|| path);
+            return Ok(None);
+        };
+        let wanted = || paths[k].get().map_or(usize::MAX, |path| path.solutions.len());
+        score_fold(problem, &for_folds[k], (|row| split[row] == fold, measure), wanted, monitor)
+            .map(Some)
+    })?;
+
+    let mut scores = scores.into_iter().flatten();
+    let gather = |path: Path| {
+        let cut = |mut fold: FoldScores| {
+            fold.scores.truncate(path.solutions.len());
+            fold
+        };
+        let of_split =
+            |split: &Vec<u32>| scores.by_ref().take(count(split) as usize).map(cut).collect();
+        Validated { folds: splits.iter().map(of_split).collect(), path }
+    };
+    Ok(paths.into_iter().filter_map(OnceLock::into_inner).map(gather).collect())
+}
+
+fn score_fold(
+    problem: Problem,
+    options: &PathOptions,
+    (is_held_out, measure): (impl Fn(usize) -> bool, Measure),
+    wanted: impl Fn() -> usize,
+    monitor: &Monitor,
+) -> Result<FoldScores> {
+    let Problem { index, weights, .. } = problem;
+    let training = weights.resampled(index, |row| u32::from(!is_held_out(row)));
+    let held_out = (0..index.n_rows()).filter(|&row| is_held_out(row) && weights.row[row] > 0.0);
+    let held_out: Vec<usize> = held_out.collect();
+    let weight: f64 = held_out.iter().map(|&row| weights.row[row]).sum();
+    let (mut scores, mut everyone) = (Vec::new(), Scan::new(index, weights));
+    let saturated = weights.saturated_loglik() - training.saturated_loglik();
+    let concordance =
+        (measure == Measure::Concordance).then(|| held_out_concordance(problem, held_out));
+    let mut score = |eta: &[f64], training_loglik: f64| {
+        scores.push(match &concordance {
+            Some(concordance) => concordance(eta),
+            // Equation (13).
+            None => 2.0 * (saturated - everyone.update(eta) + training_loglik) / weight,
+        });
+        scores.len() < wanted()
+    };
+    solve_path(Problem { weights: &training, ..problem }, options, monitor, &mut score)?;
+    Ok(FoldScores { weight, scores })
 }

@@ -1,13 +1,14 @@
 //! The Hessian that Newton steps use, kept for as long as keeping it is cheaper than rebuilding.
 //!
 //! It is the exact Hessian of an earlier iterate over the free columns, as a Cholesky factor that
-//! follows them in and out, or in the space of the rows if those are fewer. Where that would cost too much time or memory, only a diagonal is
-//! used. Costs are counted, in dense entries streamed, and never timed, so runs repeat exactly.
+//! follows them in and out, or in the space of the rows if those are fewer. Where that would cost
+//! too much time or memory, only a diagonal is used. Costs are counted, in dense entries streamed,
+//! and never timed, so runs repeat exactly.
 
 use super::penalty::Coordinate;
 use super::row_space::RowSpace;
 use crate::data::Problem;
-use crate::likelihood::{Information, Scan};
+use crate::likelihood::Scan;
 use crate::linalg::{Cholesky, Mat};
 use crate::runtime;
 
@@ -31,6 +32,8 @@ pub(super) struct Curvature<'a> {
     /// Whether the diagonal has already been tried and found slow.
     needs_factor: bool,
     most_members: usize,
+    /// Of the design, in dense entries.
+    size: usize,
     event_share: f64,
     /// The cost of the iterations that a fresh factor would have saved.
     wasted: f64,
@@ -43,6 +46,7 @@ impl<'a> Curvature<'a> {
         Self {
             problem,
             coordinates,
+            size,
             anchor: Scan::new(problem.index, weights),
             lambda: 0.0,
             factor: Cholesky::default(),
@@ -110,7 +114,7 @@ impl<'a> Curvature<'a> {
         } else if append.min(rebuild) > affordable && !self.needs_factor {
             self.use_diagonal();
             return false;
-        } else if self.wasted + append < rebuild && self.append(&new) {
+        } else if self.wasted + append < rebuild && self.append(&new, JITTER) {
             return false;
         }
         self.rebuild(free, eta, lambda);
@@ -134,7 +138,7 @@ impl<'a> Curvature<'a> {
             }
             _ => {
                 self.anchor.update(eta);
-                self.factor.clear();
+                (self.factor, self.row_space) = Default::default();
                 self.row_space =
                     Some(RowSpace::new(self.problem, self.coordinates, &self.anchor, free, lambda));
                 (self.is_diagonal, self.wasted) = (false, 0.0);
@@ -158,19 +162,19 @@ impl<'a> Curvature<'a> {
         self.use_diagonal();
         self.anchor.update(eta);
         (self.lambda, self.wasted) = (lambda, 0.0);
-        let information = Information::new(&self.anchor, self.problem.x, free).matrix;
         for jitter in [JITTER, 1e-6, 1e-2] {
-            if self.extend(free, Mat::zeros(0, free.len()), information.clone(), jitter) {
-                self.is_diagonal = false;
+            self.is_diagonal = false;
+            if self.append(free, jitter) {
                 return;
             }
+            self.use_diagonal();
         }
     }
 
-    fn append(&mut self, new: &[usize]) -> bool {
+    fn append(&mut self, new: &[usize], jitter: f64) -> bool {
         let (n, x) = (self.problem.n_rows(), self.problem.x);
         // Each column of a batch takes a vector of n doubles.
-        new.chunks(((1 << 20) / n).clamp(4, 64)).all(|new| {
+        new.chunks((self.size / n / 16).max(16_384 / n).clamp(4, 48) / 4 * 4).all(|new| {
             let mut pulled = Mat::zeros(n, new.len());
             runtime::for_each(
                 10 * n * new.len(),
@@ -180,7 +184,7 @@ impl<'a> Curvature<'a> {
                 },
             );
             let (between, corner) = (x.cross(&self.members, &pulled), x.cross(new, &pulled));
-            self.extend(new, between, corner, JITTER)
+            self.extend(new, between, corner, jitter)
         })
     }
 

@@ -115,18 +115,46 @@ pub(super) struct Plan {
     saturated_loglik: f64,
 }
 
-/// Solves along the grid. `observe` sees each solution's linear predictor and log-likelihood.
+/// Sees each solution's linear predictor and log-likelihood, and says whether more are wanted.
+pub type Observer<'a> = &'a mut dyn FnMut(&[f64], f64) -> bool;
+
 pub fn solve_path(
     problem: Problem,
     options: &PathOptions,
     monitor: &Monitor,
-    observe: &mut dyn FnMut(&[f64], f64),
+    observe: Observer,
 ) -> Result<Path> {
-    require(problem.weights.has_events(), "there are no events")?;
-    require(options.tol > 0.0, "tol must be positive")?;
     let coordinates = options.penalty.bind(problem)?;
+    let (mut solver, plan) = begin(problem, &coordinates, options, monitor)?;
+    if let Some(path) = ridge::solve_in_row_space(problem, &coordinates, &plan, monitor, observe)? {
+        return Ok(path);
+    }
+    if let Some((coef, lambda)) = &options.start {
+        problem.check_model(&problem.all_columns(), coef)?;
+        solver = Solver::new(problem, &coordinates, (coef.clone(), *lambda), monitor);
+    }
+    walk(solver, &plan, monitor, observe)
+}
+
+/// The lambdas that [`solve_path`] would set out on.
+pub(super) fn planned_lambdas(
+    problem: Problem,
+    options: &PathOptions,
+    monitor: &Monitor,
+) -> Result<Vec<f64>> {
+    Ok(begin(problem, &options.penalty.bind(problem)?, options, monitor)?.1.lambdas)
+}
+
+/// The solver at the top of the path, and the way down.
+fn begin<'a>(
+    problem: Problem<'a>,
+    coordinates: &'a [Coordinate],
+    options: &PathOptions,
+    monitor: &'a Monitor,
+) -> Result<(Solver<'a>, Plan)> {
+    require(options.tol > 0.0, "tol must be positive")?;
     let mut solver =
-        Solver::new(problem, &coordinates, (vec![0.0; coordinates.len()], 0.0), monitor);
+        Solver::new(problem, coordinates, (vec![0.0; coordinates.len()], 0.0), monitor);
     let null_loglik = solver.loss.scan.loglik;
     let largest = |of: &dyn Fn(usize, &Coordinate) -> f64| {
         let values = coordinates.iter().enumerate().map(|(j, coordinate)| of(j, coordinate));
@@ -162,15 +190,8 @@ pub fn solve_path(
         null_loglik,
         saturated_loglik: problem.weights.saturated_loglik(),
     };
-    if let Some(path) = ridge::solve_in_row_space(problem, &coordinates, &plan, monitor, observe)? {
-        return Ok(path);
-    }
     solver.lambda = if alpha > 0.0 { entry / alpha } else { 0.0 };
-    if let Some((coef, lambda)) = &options.start {
-        problem.check_model(&problem.all_columns(), coef)?;
-        solver = Solver::new(problem, &coordinates, (coef.clone(), *lambda), monitor);
-    }
-    walk(solver, &plan, monitor, observe)
+    Ok((solver, plan))
 }
 
 fn lambdas(grid: &Grid, first: f64, noise: f64) -> Result<Vec<f64>> {
@@ -200,7 +221,7 @@ pub(super) fn walk(
     mut solver: Solver,
     plan: &Plan,
     monitor: &Monitor,
-    observe: &mut dyn FnMut(&[f64], f64),
+    observe: Observer,
 ) -> Result<Path> {
     let mut solutions: Vec<Solution> = Vec::new();
     let floor = 1e-5 * solver.lambda;
@@ -231,8 +252,10 @@ pub(super) fn walk(
             dev_ratio: (loglik - plan.null_loglik) / explainable,
             kkt: relative(violation, lambda),
         });
-        observe(&solver.loss.eta, loglik);
         monitor.advance(1);
+        if !observe(&solver.loss.eta, loglik) {
+            break;
+        }
         if let Some(reason) = early_stop(&solutions, plan.flat)
             .filter(|_| plan.stops_early && solutions.len() < plan.lambdas.len())
         {

@@ -10,6 +10,6 @@ mod ridge;
 mod row_space;
 mod solver;
 
-pub use cross_validation::{FoldScores, Measure, cross_validate};
-pub use grid::{Grid, Path, PathOptions, Solution, StopReason, solve_path};
+pub use cross_validation::{FoldScores, Measure, Validated, cross_validate};
+pub use grid::{Grid, Observer, Path, PathOptions, Solution, StopReason, solve_path};
 pub use penalty::Penalty;

@@ -24,6 +24,7 @@ impl Penalty {
     /// The penalty as it falls on each column of one training set.
     pub(super) fn bind(&self, problem: Problem) -> Result<Vec<Coordinate>> {
         let p = problem.x.n_cols();
+        require(problem.weights.has_events(), "there are no events")?;
         require(
             [&self.factors, &self.lower, &self.upper].iter().all(|v| v.len() == p),
             "each column needs one factor and two limits",
@@ -36,7 +37,8 @@ impl Penalty {
             if self.factors[j].is_infinite() || moments.variance == 0.0 {
                 return Coordinate { scale: 1.0, ..Coordinate::default() };
             }
-            let scale = if self.standardize { moments.variance.sqrt() } else { 1.0 };
+            let variance = problem.x.original_variance(j, moments, &problem.weights.row);
+            let scale = if self.standardize { variance.sqrt() } else { 1.0 };
             let factor = self.factors[j] * scale;
             let (l1, l2) = (self.alpha * factor, (1.0 - self.alpha) * factor * scale);
             Coordinate {

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::grid::{Path, Plan, Solution, StopReason, relative, walk};
+use super::grid::{Observer, Path, Plan, Solution, StopReason, relative, walk};
 use super::penalty::Coordinate;
 use super::row_space;
 use super::solver::Solver;
@@ -25,7 +25,7 @@ pub(super) fn solve_in_row_space(
     coordinates: &[Coordinate],
     plan: &Plan,
     monitor: &Monitor,
-    observe: &mut dyn FnMut(&[f64], f64),
+    observe: Observer,
 ) -> Result<Option<Path>> {
     let n = problem.n_rows();
     let movable = (0..coordinates.len()).filter(|&j| !coordinates[j].is_fixed());
@@ -71,7 +71,7 @@ pub(super) fn solve_in_row_space(
         (vec![0.0; rotated.len()], 0.0),
         monitor,
     );
-    let mut path = walk(solver, &tighter, monitor, &mut |_, _| ())?;
+    let mut path = walk(solver, &tighter, monitor, &mut |_, _| true)?;
 
     let inverse_root = Mat::from_fn(n, rotated.len(), |i, k| {
         kept.get(k).map_or(0.0, |&k| vectors[(i, k)] / values[k].sqrt())

@@ -109,7 +109,7 @@ impl Screener<'_> {
         let (last, Design::Dense(dense)) = (self.covariates.len(), &mut *x) else {
             unreachable!("it was built dense")
         };
-        if !dense.set_column(last, feature) {
+        if !dense.set_column(last, feature, &self.problem.index.strata) {
             return Ok(Screened::failed(n, Status::NotFinite));
         }
         let problem = Problem {

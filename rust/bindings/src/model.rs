@@ -1,0 +1,152 @@
+//! One unpenalised fit, and all that follows from a model's coefficients.
+
+use pyo3::prelude::*;
+use riskset_core::Result;
+use riskset_core::fit::{self, Baseline, NewtonOptions};
+use riskset_core::likelihood::Scan;
+use riskset_core::linalg::zeros;
+use riskset_core::metrics::{ConcordanceOptions, calibration_slope, concordance};
+
+use crate::convert::{Model, Record, Vector, matrix, optional, positions, record, vector};
+use crate::data::Data;
+use crate::follow_up::concordance_record;
+use crate::run::run;
+
+impl Data {
+    fn with_scan<T: Send>(
+        &self,
+        py: Python,
+        model: &Model,
+        job: impl FnOnce(&Scan) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        run(py, self.pass(model.0.len()), |_| job(&self.problem().scan_at(&model.0, &model.1)?))
+    }
+
+    fn baseline_of(&self, scan: &Scan, model: &Model) -> Baseline {
+        Baseline::new(scan, &self.shared.x.shifts().in_model(&model.0, &model.1))
+    }
+}
+
+#[pymethods]
+impl Data {
+    /// `x'b` plus the offset, in the caller's row order.
+    fn predict<'py>(&self, py: Python<'py>, model: Model) -> Record<'py> {
+        let eta = run(py, self.pass(model.0.len()), |_| {
+            let (problem, mut out) = (self.problem(), zeros(self.shared.index.n_rows()));
+            problem.index.unsort_into(&problem.linear_predictor(&model.0, &model.1)?, &mut out);
+            Ok(out)
+        })?;
+        Ok(vector(py, eta).into_any())
+    }
+
+    fn fit<'py>(&self, py: Python<'py>, start: Model, max_iter: usize, tol: f64) -> Record<'py> {
+        let Model(columns, init) = &start;
+        let work = 5 * self.pass(columns.len()) * (1 + columns.len() / 16);
+        let options = NewtonOptions { max_iter, tol };
+        let fit =
+            run(py, work, |monitor| fit::fit(self.problem(), columns, init, options, monitor))?;
+        record!(py, {
+            coef: vector(py, fit.coef),
+            covariance: matrix(py, fit.covariance)?,
+            loglik: fit.loglik,
+            null_loglik: fit.null_loglik,
+            score_test: fit.score_test,
+            iterations: fit.iterations,
+            converged: fit.converged,
+            aliased: fit.aliased,
+            diverging: fit.diverging,
+        })
+    }
+
+    fn diverges(&self, py: Python, model: Model) -> PyResult<bool> {
+        run(py, 3 * self.pass(model.0.len()), |monitor| {
+            fit::diverges(self.problem(), &model.0, &model.1, monitor)
+        })
+    }
+
+    fn calibration_slope(&self, py: Python, model: Model) -> PyResult<f64> {
+        run(py, self.pass(model.0.len() + 50), |monitor| {
+            calibration_slope(self.problem(), &model.0, &model.1, monitor)
+        })
+    }
+
+    fn expected_events<'py>(&self, py: Python<'py>, model: Model) -> Record<'py> {
+        Ok(vector(py, self.with_scan(py, &model, |scan| Ok(fit::expected_events(scan)))?)
+            .into_any())
+    }
+
+    fn score_residuals<'py>(
+        &self,
+        py: Python<'py>,
+        model: Model,
+        clusters: Option<Vector<u32>>,
+    ) -> Record<'py> {
+        let clusters = optional(&clusters)?;
+        let residuals = self.with_scan(py, &model, |scan| {
+            fit::score_residuals(scan, &self.shared.x, &model.0, clusters)
+        })?;
+        Ok(matrix(py, residuals)?.into_any())
+    }
+
+    fn schoenfeld_residuals<'py>(&self, py: Python<'py>, model: Model) -> Record<'py> {
+        let (rows, residuals) = self.with_scan(py, &model, |scan| {
+            fit::schoenfeld_residuals(scan, &self.shared.x, &model.0)
+        })?;
+        record!(py, { rows: vector(py, rows), residuals: matrix(py, residuals)? })
+    }
+
+    fn baseline<'py>(&self, py: Python<'py>, model: Model) -> Record<'py> {
+        let baseline = self.with_scan(py, &model, |scan| Ok(self.baseline_of(scan, &model)))?;
+        record!(py, {
+            level: self.problem().level(&model.0, &model.1),
+            ends: positions(py, baseline.ends),
+            time: vector(py, baseline.time),
+            log_hazard: vector(py, baseline.log_hazard),
+            log_step: vector(py, baseline.log_step),
+            variance: vector(py, baseline.variance),
+            step_variance: vector(py, baseline.step_variance),
+        })
+    }
+
+    fn baseline_means<'py>(&self, py: Python<'py>, model: Model, by_step: bool) -> Record<'py> {
+        let means = self.with_scan(py, &model, |scan| {
+            self.baseline_of(scan, &model).means(scan, &self.shared.x, &model.0, by_step)
+        })?;
+        Ok(matrix(py, means)?.into_any())
+    }
+
+    fn concordance<'py>(
+        &self,
+        py: Python<'py>,
+        model: Model,
+        uno: bool,
+        tau: Option<f64>,
+        clusters: Option<Vector<u32>>,
+    ) -> Record<'py> {
+        let options = ConcordanceOptions { uno, tau, clusters: optional(&clusters)? };
+        let counts = run(py, self.pass(model.0.len() + 30), |_| {
+            let risk = self.problem().linear_predictor(&model.0, &model.1)?;
+            concordance(&self.shared.index, &self.problem().weights.row, &risk, options)
+        })?;
+        concordance_record(py, counts)
+    }
+
+    fn scaled_times<'py>(&self, py: Python<'py>, as_rank: bool) -> Bound<'py, PyAny> {
+        vector(py, py.detach(|| fit::scaled_times(&self.shared.index, as_rank))).into_any()
+    }
+
+    /// By span of the model's columns: the statistic and its degrees of freedom.
+    fn test_proportionality(
+        &self,
+        py: Python,
+        model: Model,
+        g: Vector<f64>,
+        spans: Vec<(usize, usize)>,
+    ) -> PyResult<Vec<(f64, usize)>> {
+        let (g, spans): (_, Vec<_>) =
+            (g.as_slice()?, spans.iter().map(|span| span.0..span.1).collect());
+        run(py, 4 * self.pass(model.0.len()), |_| {
+            fit::test_proportionality(self.problem(), (&model.0, &model.1), g, &spans)
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! Penalised paths and their cross-validation.
+
+use std::sync::Arc;
+
+use numpy::PyArrayMethods;
+use pyo3::prelude::*;
+use riskset_core::path::{self, Grid, Measure, Path, PathOptions, Penalty};
+
+use crate::convert::{Record, Vector, record, slices, vector};
+use crate::data::Data;
+use crate::run::run;
+
+/// By split and fold: the held-out weight and the scores.
+type Scores = Vec<Vec<(f64, Vec<f64>)>>;
+
+#[derive(FromPyObject)]
+struct PathRequest<'py> {
+    alpha: f64,
+    standardize: bool,
+    factors: Vector<'py, f64>,
+    lower: Vector<'py, f64>,
+    upper: Vector<'py, f64>,
+    lambdas: Option<Vec<f64>>,
+    n_lambda: usize,
+    lambda_min_ratio: f64,
+    tol: f64,
+    max_nonzero: usize,
+    start: Option<(Vector<'py, f64>, f64)>,
+}
+
+impl PathRequest<'_> {
+    fn options(self) -> PyResult<PathOptions> {
+        let Self { alpha, standardize, tol, max_nonzero, .. } = self;
+        let (factors, lower, upper) =
+            (self.factors.to_vec()?, self.lower.to_vec()?, self.upper.to_vec()?);
+        let default = Grid::Default { count: self.n_lambda, min_ratio: self.lambda_min_ratio };
+        Ok(PathOptions {
+            penalty: Penalty { alpha, standardize, factors, lower, upper },
+            grid: self.lambdas.map_or(default, Grid::Given),
+            start: self
+                .start
+                .map(|(coef, lambda)| coef.to_vec().map(|coef| (coef, lambda)))
+                .transpose()?,
+            tol,
+            max_nonzero,
+        })
+    }
+}
+
+impl Data {
+    fn path_record<'py>(&self, py: Python<'py>, path: Path, penalty: &Penalty) -> Record<'py> {
+        let unpenalised = penalty.factors.iter().filter(|&&factor| factor == 0.0).count();
+        let diverging =
+            run(py, self.pass(unpenalised), |_| path.diverging(self.problem(), penalty))?;
+        let each = |field: fn(&path::Solution) -> f64| {
+            vector(py, path.solutions.iter().map(field).collect())
+        };
+        let (lambdas, dev_ratio, kkt) =
+            (each(|s| s.lambda), each(|s| s.dev_ratio), each(|s| s.kkt));
+        // Lambdas that have the same columns, as all of a ridge path's do, share one array of them.
+        let (mut coefs, mut shared) = (Vec::new(), (Arc::default(), vector(py, Vec::new())));
+        for solution in path.solutions {
+            if shared.0 != solution.columns {
+                let columns = solution.columns.iter().map(|&j| j as i32).collect();
+                shared = (solution.columns, vector(py, columns));
+            }
+            coefs.push((shared.1.clone(), vector(py, solution.coef)));
+        }
+        record!(py, {
+            lambdas: lambdas,
+            dev_ratio: dev_ratio,
+            kkt: kkt,
+            diverging: diverging,
+            coefs: coefs,
+            stop_reason: format!("{:?}", path.stop_reason),
+        })
+    }
+}
+
+#[pymethods]
+impl Data {
+    fn path<'py>(&self, py: Python<'py>, request: PathRequest) -> Record<'py> {
+        let options = request.options()?;
+        let work = (options.grid.count() / 2).max(50) * self.pass(self.shared.x.n_cols());
+        let path = run(py, work, |monitor| {
+            monitor.plan(options.grid.count());
+            path::solve_path(self.problem(), &options, monitor, &mut |_, _| true)
+        })?;
+        self.path_record(py, path, &options.penalty)
+    }
+
+    /// By request: its path on all rows, and its folds' scores.
+    fn cross_validate<'py>(
+        &self,
+        py: Python<'py>,
+        requests: Vec<PathRequest>,
+        splits: Vec<Vector<u32>>,
+        by_concordance: bool,
+    ) -> PyResult<Vec<(Bound<'py, PyAny>, Scores)>> {
+        let options =
+            requests.into_iter().map(PathRequest::options).collect::<PyResult<Vec<_>>>()?;
+        let splits = slices(&splits)?;
+        let measure = if by_concordance { Measure::Concordance } else { Measure::Deviance };
+        let found = run(py, usize::MAX, |monitor| {
+            path::cross_validate(self.problem(), &options, &splits, measure, monitor)
+        })?;
+        let plain = |folds: Vec<path::FoldScores>| {
+            folds.into_iter().map(|fold| (fold.weight, fold.scores)).collect()
+        };
+        let convert = |(found, options): (path::Validated, &PathOptions)| {
+            let scores = found.folds.into_iter().map(plain).collect();
+            Ok((self.path_record(py, found.path, &options.penalty)?, scores))
+        };
+        found.into_iter().zip(&options).map(convert).collect()
+    }
+}

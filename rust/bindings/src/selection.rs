@@ -1,0 +1,73 @@
+//! Many related fits: stepwise candidates, best subsets and screening.
+
+use pyo3::prelude::*;
+use riskset_core::fit::NewtonOptions;
+use riskset_core::select::{self, SubsetSearch};
+
+use crate::convert::{Model, Record, Vector, optional, positions, record, source, vector};
+use crate::data::Data;
+use crate::run::run;
+
+#[pymethods]
+impl Data {
+    /// Each candidate's log-likelihood, rank and coefficients.
+    fn candidates(
+        &self,
+        py: Python,
+        from: Model,
+        candidates: Vec<Vec<usize>>,
+    ) -> PyResult<Vec<(f64, usize, Vec<f64>)>> {
+        let work = candidates.iter().map(|columns| 4 * self.pass(columns.len())).sum();
+        let fits = run(py, work, |monitor| {
+            let options = NewtonOptions::default();
+            select::fit_candidates(
+                self.problem(),
+                (&from.0, &from.1),
+                &candidates,
+                options,
+                monitor,
+            )
+        })?;
+        Ok(fits.into_iter().map(|fit| (fit.loglik, fit.rank, fit.coef)).collect())
+    }
+
+    /// Each kept model's terms as bits, its log-likelihood and its rank.
+    fn best_subsets(
+        &self,
+        py: Python,
+        fixed: Vec<usize>,
+        terms: Vec<(Vec<usize>, u32)>,
+        k: f64,
+        per_size: Option<usize>,
+    ) -> PyResult<Vec<(u32, f64, usize)>> {
+        let work = self.pass(terms.len()) << terms.len().min(20);
+        let search = SubsetSearch { fixed, terms, k, per_size };
+        let kept = run(py, work, |monitor| select::best_subsets(self.problem(), &search, monitor))?;
+        Ok(kept.into_iter().map(|subset| (subset.terms, subset.loglik, subset.rank)).collect())
+    }
+
+    fn screen<'py>(
+        &self,
+        py: Python<'py>,
+        blocks: Vec<Bound<PyAny>>,
+        n_rows: usize,
+        rows: Vector<u32>,
+        clusters: Option<Vector<u32>>,
+    ) -> Record<'py> {
+        let (features, rows, clusters) =
+            (source(&blocks, n_rows)?, rows.as_slice()?, optional(&clusters)?);
+        let work = 4 * self.pass(self.shared.x.n_cols()) * features.n_cols();
+        let found = run(py, work, |monitor| {
+            select::screen(self.problem(), &features, rows, clusters, monitor)
+        })?;
+        let each =
+            |field: fn(&select::Screened) -> f64| vector(py, found.iter().map(field).collect());
+        record!(py, {
+            coef: each(|one| one.coef),
+            se: each(|one| one.se),
+            chisq: each(|one| one.chisq),
+            n: positions(py, found.iter().map(|one| one.n).collect()),
+            status: positions(py, found.iter().map(|one| one.status as usize).collect()),
+        })
+    }
+}
