@@ -12,6 +12,8 @@ import numpy as np
 from ._errors import check_number
 from ._types import Floats
 
+_NORMAL = NormalDist()
+
 
 @cache
 def _special() -> Any:
@@ -28,4 +30,4 @@ def two_sided_p(z: Any) -> Floats:
 
 
 def critical_value(level: float) -> float:
-    return NormalDist().inv_cdf(0.5 + check_number("level", level, 0, 1, strict=True) / 2)
+    return _NORMAL.inv_cdf(0.5 + check_number("level", level, 0, 1, strict=True) / 2)

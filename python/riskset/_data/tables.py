@@ -14,7 +14,7 @@ import pandas as pd
 from .._cached import cached_property
 from .._errors import DataError, FormulaError, listing, shorten, suggestion
 from .._formula.values import Value, as_number, take_rows
-from .._frames import HAS_PANDAS_3
+from .._frames import HAS_PANDAS_3, row_numbers
 from .._types import Array, Ints, Tabular
 from .columns import check_order, engine_array, labels_of, read_column
 
@@ -37,7 +37,7 @@ class Table:
 
     @cached_property
     def index(self) -> pd.Index:
-        return pd.RangeIndex(self.n_rows) if self.labels is None else self.labels
+        return row_numbers(self.n_rows) if self.labels is None else self.labels
 
     @cached_property
     def repeated(self) -> set[str]:

@@ -201,9 +201,9 @@ def _response_parts(evaluator: Evaluator, node: Node | None) -> tuple[str, list[
         found = f", not {shorten(deparse(node))}" if node else ""
         raise FormulaError(f"A formula needs Surv(time, event) on the left of the ~{found}.")
     args = evaluator.arguments(node, ["time", "time2", "event", "type"])
-    if args.text("type", "right") not in ("right", "counting"):
+    if "type" in args.nodes and args.text("type", "right") not in ("right", "counting"):
         raise args.error("only right-censored and start-stop (counting) data are supported")
-    if "time" not in args:
+    if "time" not in args.nodes:
         raise args.error("the time is missing")
     nodes = [args.nodes[name] for name in ("time", "time2", "event") if name in args.nodes]
     return deparse(node), nodes[:-1] or nodes, nodes[-1] if len(nodes) > 1 else None

@@ -172,7 +172,7 @@ def as_factor(value: Value, label: str) -> Factor:
         return replace(value.with_levels(sort_levels(value.used_levels())), is_text=False)
     numbers = value.days if isinstance(value, Dates) else value
     numbers = numbers if isinstance(numbers, np.ndarray) else as_number(numbers, label)
-    codes, distinct = pd.factorize(numbers, sort=True)
+    codes, distinct = _factorize(numbers)
     if isinstance(value, Logical):
         return Factor(codes, ["TRUE" if number else "FALSE" for number in distinct])
     if isinstance(value, Dates):
@@ -182,6 +182,18 @@ def as_factor(value: Value, label: str) -> Factor:
         labels = _number_labels(distinct)
     levels = list(dict.fromkeys(labels))
     return Factor(codes, labels) if levels == labels else Factor(codes, labels).with_levels(levels)
+
+
+def _factorize(numbers: Array) -> tuple[Ints, Array]:
+    """Codes into the sorted distinct values. Counting small whole numbers beats hashing them."""
+    if (
+        numbers.dtype.kind in "iu"
+        and len(numbers)
+        and 0 <= numbers.min() <= numbers.max() < len(numbers)
+    ):
+        is_present = np.bincount(numbers) > 0
+        return (is_present.cumsum() - 1)[numbers], is_present.nonzero()[0]
+    return pd.factorize(numbers, sort=True)
 
 
 def _number_labels(distinct: Array) -> list[str]:

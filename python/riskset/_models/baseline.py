@@ -54,8 +54,8 @@ class Steps:
     def entries(self, strata: Ints) -> tuple[Ints, Ints]:
         """Every entry of each of `strata`, end to end, and the position in `strata` it is for."""
         sizes = np.where(strata < 0, 0, self.sizes[strata])
-        owner = np.repeat(np.arange(len(strata)), sizes)
-        return np.arange(len(owner)) + (self.ends[strata] - np.cumsum(sizes))[owner], owner
+        owner = np.arange(len(strata)).repeat(sizes)
+        return np.arange(len(owner)) + (self.ends[strata] - sizes.cumsum())[owner], owner
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from .._display.fits import fit_report
 from .._display.report import Report
 from .._distributions import chi_square_p, critical_value, two_sided_p
 from .._errors import check_choice
-from .._frames import frame
+from .._frames import frame, matrix_frame
 from .._metrics.concordance import concordance
 from .._types import Floats
 from .fitted import FittedModel
@@ -130,7 +130,7 @@ class CoxFit(FittedModel):
     @property
     def x(self) -> pd.DataFrame:
         """The design of the rows used."""
-        return pd.DataFrame(self._data.values(), self._data.sample.index, self._names, copy=False)
+        return matrix_frame(self._data.values(), self._data.sample.index, self._names)
 
     @property
     def y(self) -> Surv:
@@ -203,7 +203,7 @@ class CoxFit(FittedModel):
                 values = values if sample.weights is None else values * sample.weights[:, None]
                 values = values @ (naive if type == "dfbeta" else naive / self._errors(naive))
             values = sample.padded(values)
-        return pd.DataFrame(values, index, self._names, copy=False)
+        return matrix_frame(values, index, self._names)
 
     def update(self, formula: str) -> CoxFit:
         """Fit again with a changed formula, in which a dot stands for the old side.
@@ -237,7 +237,7 @@ class CoxFit(FittedModel):
 
     def _square(self, matrix: Floats) -> pd.DataFrame:
         values = np.where(self._is_aliased[:, None] | self._is_aliased, np.nan, matrix)
-        return pd.DataFrame(values, self._names, self._names, copy=False)
+        return matrix_frame(values, self._names, self._names)
 
     @cached_property
     def _covariance(self) -> Floats:

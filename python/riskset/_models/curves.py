@@ -15,7 +15,7 @@ from .._distributions import critical_value
 from .._errors import DataError
 from .._frames import frame
 from .._types import Floats, Ints
-from .baseline import LifeTable, Steps
+from .baseline import LifeTable, Steps, extended
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,7 +60,7 @@ class SurvivalCurves(Printable):
     def median(self) -> pd.Series:
         """The time at which each curve reaches one half, or NaN if it never does."""
         first, beyond = self._first_below(0.5 + _FLAT), self._first_below(0.5 - _FLAT)
-        time = np.append(self._steps.time, np.nan)
+        time = extended(self._steps.time, np.nan)
         # A curve that rests at exactly one half has the middle of that stretch as its median.
         median = np.where(beyond < 0, time[first], (time[first] + time[beyond]) / 2)
         return pd.Series(median, self._labels.view(), name="median")
@@ -127,8 +127,9 @@ class SurvivalCurves(Printable):
             with np.errstate(invalid="ignore", over="ignore"):
                 error = np.where(survival > 0, error, 0 * error)
                 columns["std_error"] = survival * error
-                columns["conf_low"] = survival * np.exp(-z * error)
-                columns["conf_high"] = np.minimum(survival * np.exp(z * error), 1)
+                ratio = np.exp(z * error)
+                columns["conf_low"] = survival / ratio
+                columns["conf_high"] = np.minimum(survival * ratio, 1)
         return frame({"curve": self._labels.to_flat_index().take(curve), "time": time, **columns})
 
     def _at_risk(self, stratum: int, times: Floats) -> Floats:

@@ -164,8 +164,12 @@ impl Design {
     /// The coarse copy, if a pass over these columns is large enough to gain from it.
     pub fn sketch(&self, columns: &[usize], n_rows: usize) -> Option<Sketch<'_>> {
         let work = self.work(columns, n_rows);
+        // A small, nearly square design needs that memory for the Cholesky factor.
+        let is_square = 5 * n_rows.min(self.n_cols()).min(2048).pow(2) > 2 * n_rows * self.n_cols();
         match self {
-            Self::Dense(x) if work > TASK && n_rows > 48 => Some(Sketch::Dense(x.sketch())),
+            Self::Dense(x) if work > TASK && n_rows > 48 && !is_square => {
+                Some(Sketch::Dense(x.sketch()))
+            }
             Self::Sparse(x) if work > 4 * TASK + 8 * n_rows => Some(Sketch::Sparse(x, x.rounded())),
             _ => None,
         }

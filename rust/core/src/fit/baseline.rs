@@ -70,8 +70,7 @@ impl Baseline {
             n * columns.len(),
             columns.iter().zip(means.columns_mut()),
             |(&j, out)| {
-                let mut sums = vec![[0.0; 2]; scan.index.n_groups()];
-                scan.sums(x.column(j, 0..n, &mut Vec::new()), &mut sums);
+                let sums = scan.sums(x.column(j, 0..n, &mut Vec::new()));
                 let (mut mean, centre, shifts) = (0.0, x.centre(j), x.shifts().of(j));
                 for ((out, &group), share) in out.iter_mut().zip(&self.groups).zip(&self.shares) {
                     let (terms, [survivors, total]) = (&scan.terms[group], sums[group]);

@@ -14,4 +14,4 @@ pub use log_rank::LogRank;
 pub use newton::{Fit, MOST_COLUMNS, Newton, NewtonOptions, Point, diverges, fit};
 pub use prediction::predictor_variances;
 pub use proportionality::{scaled_times, test_proportionality};
-pub use residuals::{cluster_scores, expected_events, schoenfeld_residuals, score_residuals};
+pub use residuals::{expected_events, schoenfeld_residuals, score_residuals};

@@ -1,6 +1,6 @@
 //! Residuals, unweighted and in the caller's row order.
 
-use crate::data::Design;
+use crate::data::{Design, RiskSets};
 use crate::likelihood::Scan;
 use crate::linalg::{Column, Mat, zeros};
 use crate::{Result, runtime};
@@ -19,15 +19,23 @@ pub fn expected_events(scan: &Scan) -> Vec<f64> {
     out
 }
 
-/// Calls `visit(row, residual)` for every event.
-fn for_each_event(scan: &Scan, x: Column, mut visit: impl FnMut(usize, f64)) {
-    let mut sums = vec![[0.0; 2]; scan.index.n_groups()];
-    scan.sums(x, &mut sums);
-    for (group, sums) in sums.into_iter().enumerate() {
-        let weight = scan.weights.events[group];
-        let mean = if weight > 0.0 { scan.terms[group].mean(weight, sums) } else { 0.0 };
-        scan.index.events(group).for_each(|row| visit(row, x.values[row] - x.centre - mean));
+/// The events, in sorted order, each with its group.
+fn events(index: &RiskSets) -> Vec<(u32, u32)> {
+    let (mut events, mut count) = (vec![(0, 0); index.n_rows() + 1], 0);
+    for (row, &slot) in (0..).zip(&index.slot) {
+        events[count] = (row, slot / 2);
+        count += slot as usize & 1;
     }
+    events.truncate(count);
+    events
+}
+
+/// An event's value less the mean over its risk set, given the [`Scan::sums`] of `x`.
+#[inline]
+fn departure(scan: &Scan, x: Column, sums: &[[f64; 2]], (row, group): (u32, u32)) -> f64 {
+    let (group, weight) = (group as usize, scan.weights.events[group as usize]);
+    let mean = if weight > 0.0 { scan.terms[group].mean(weight, sums[group]) } else { 0.0 };
+    x.values[row as usize] - x.centre - mean
 }
 
 fn by_column(
@@ -50,15 +58,16 @@ fn by_column(
 pub fn schoenfeld_residuals(scan: &Scan, x: &Design, columns: &[usize]) -> Result<(Vec<u32>, Mat)> {
     let index = scan.index;
     let groups = index.strata.iter().flat_map(|stratum| stratum.groups.clone().rev());
-    let (mut rows, mut position) = (Vec::new(), vec![0u32; index.n_rows()]);
-    for row in groups.flat_map(|group| index.events(group)) {
-        position[row] = rows.len() as u32;
-        rows.push(index.order[row]);
-    }
-    let residuals = by_column(scan, x, columns, rows.len(), |x, out| {
-        for_each_event(scan, x, |row, residual| out[position[row] as usize] = residual);
+    let events =
+        groups.flat_map(|group| index.events(group).map(move |row| (row as u32, group as u32)));
+    let events: Vec<(u32, u32)> = events.collect();
+    let residuals = by_column(scan, x, columns, events.len(), |x, out| {
+        let sums = scan.sums(x);
+        out.iter_mut()
+            .zip(&events)
+            .for_each(|(out, &event)| *out = departure(scan, x, &sums, event));
     })?;
-    Ok((rows, residuals))
+    Ok((events.iter().map(|&(row, _)| index.order[row as usize]).collect(), residuals))
 }
 
 /// Each row's share of the score, equation (7). Given clusters (a code for each of the caller's
@@ -72,24 +81,25 @@ pub fn score_residuals(
     let n = scan.index.n_rows();
     let codes = clusters.map(|codes| scan.index.try_sorted(codes)).transpose()?;
     let height = clusters.and_then(|codes| codes.iter().max()).map_or(n, |&last| last as usize + 1);
-    by_column(scan, x, columns, height, |x, out| match &codes {
-        Some(codes) => cluster_scores(scan, x, codes, out),
-        None => report(scan, &weighted_scores(scan, x), out),
+    let events = events(scan.index);
+    by_column(scan, x, columns, height, |x, out| {
+        let scores = weighted_scores(scan, x, &events);
+        match &codes {
+            Some(codes) => {
+                codes.iter().zip(scores).for_each(|(&code, score)| out[code as usize] += score)
+            }
+            None => report(scan, &scores, out),
+        }
     })
 }
 
-fn weighted_scores(scan: &Scan, x: Column) -> Vec<f64> {
-    let mut weighted = zeros(scan.index.n_rows());
-    scan.curvature_times(x, &mut weighted);
-    weighted.iter_mut().for_each(|value| *value = -*value);
-    for_each_event(scan, x, |row, residual| weighted[row] += scan.weights.row[row] * residual);
-    weighted
-}
-
-/// Adds each row's weighted share of one column's score to its cluster, given in sorted order.
-pub fn cluster_scores(scan: &Scan, x: Column, clusters: &[u32], out: &mut [f64]) {
-    clusters
-        .iter()
-        .zip(weighted_scores(scan, x))
-        .for_each(|(&cluster, value)| out[cluster as usize] += value);
+fn weighted_scores(scan: &Scan, x: Column, events: &[(u32, u32)]) -> Vec<f64> {
+    let (sums, mut scores) = (scan.sums(x), zeros(scan.index.n_rows()));
+    scan.curvature_from(sums.clone(), x, &mut scores);
+    scores.iter_mut().for_each(|value| *value = -*value);
+    for &event in events {
+        let row = event.0 as usize;
+        scores[row] += scan.weights.row[row] * departure(scan, x, &sums, event);
+    }
+    scores
 }

@@ -113,7 +113,8 @@ struct Recipe {
 impl Recipe {
     fn new(terms: &GroupTerms) -> Self {
         let [tt, ttf, ttff] = terms.second;
-        let root = tt.sqrt() * terms.per_risk;
+        // Most times have one event of weight one, and a root is slow.
+        let root = if tt == 1.0 { 1.0 } else { tt.sqrt() } * terms.per_risk;
         if ttf == 0.0 {
             return Self { factors: [[0.0, root], [0.0; 2]], n_rows: usize::from(tt > 0.0) };
         }
@@ -123,7 +124,7 @@ impl Recipe {
     }
 }
 
-/// Fills the columns `out` of `M` for some groups. A panel short of `K` repeats its last column.
+/// Fills `K` columns of `M` for some groups. They have a spare row.
 fn fill_panel<const K: usize>(
     scan: &Scan,
     (x, columns): (&Design, &[usize]),
@@ -132,23 +133,26 @@ fn fill_panel<const K: usize>(
     out: &mut [&mut [f64]],
 ) {
     let mut scratch: [Vec<f64>; K] = std::array::from_fn(|_| Vec::new());
-    let mut positions = (0..K).map(|k| columns[k.min(columns.len() - 1)]);
-    let mut next = || positions.next().expect("there are K positions");
-    let panel = scratch.each_mut().map(|scratch| x.column(next(), 0..scan.index.n_rows(), scratch));
+    let (n, height, mut columns, mut out) =
+        (scan.index.n_rows(), out[0].len(), columns.iter(), out.iter_mut());
+    let panel = scratch
+        .each_mut()
+        .map(|scratch| x.column(*columns.next().expect("there are K"), 0..n, scratch));
+    let out: [&mut [f64]; K] =
+        std::array::from_fn(|_| &mut out.next().expect("there are K")[..height]);
     let (first, mut row) = (groups.start, 0);
-    let carry = carry.first_chunk_mut().expect("the carry fits the widest panel");
     scan.walk::<K>(
         &panel,
         groups,
-        carry,
+        carry.first_chunk_mut().expect("the carry fits the widest panel"),
         #[inline(always)]
-        |group, survivors, total| {
-            let recipe = &recipes[group - first];
-            for [a, b] in &recipe.factors[..recipe.n_rows] {
-                let values: [f64; K] = std::array::from_fn(|k| a * survivors[k] + b * total[k]);
-                out.iter_mut().zip(values).for_each(|(out, value)| out[row] = value);
-                row += 1;
+        move |group, survivors, total| {
+            let Recipe { factors: [[a, b], [c, d]], n_rows } = recipes[group - first];
+            (0..K).for_each(|k| out[k][row] = a * survivors[k] + b * total[k]);
+            if n_rows == 2 {
+                (0..K).for_each(|k| out[k][row + 1] = c * survivors[k] + d * total[k]);
             }
+            row += n_rows;
         },
     );
 }
@@ -162,8 +166,8 @@ fn subtract_group_product(scan: &Scan, x: &Design, columns: &[usize], product: &
         let mut recipes: Vec<Recipe> = scan.terms[groups.clone()].iter().map(Recipe::new).collect();
         scan.certain.iter().for_each(|group| recipes[group - groups.start].n_rows = 0);
         let height = recipes.iter().map(|recipe| recipe.n_rows).sum();
-        if m.rows() < height {
-            m = Mat::zeros(height + height / 8, p);
+        if m.rows() <= height {
+            m = Mat::zeros(height + height / 8 + 1, p);
         }
         let mut out: Vec<_> = m.columns_mut().collect();
         let panels = columns.chunks(PANEL).zip(&mut carries).zip(out.chunks_mut(PANEL));
@@ -174,6 +178,7 @@ fn subtract_group_product(scan: &Scan, x: &Design, columns: &[usize], product: &
                 let fill = match columns.len() {
                     1 => fill_panel::<1>,
                     2 => fill_panel::<2>,
+                    3 => fill_panel::<3>,
                     _ => fill_panel::<PANEL>,
                 };
                 fill(scan, (x, columns), (groups.clone(), &recipes), carry, out);

@@ -214,16 +214,18 @@ impl<'a> Scan<'a> {
     }
 
     /// By group: the sums of risk times `x` over those who survive it and over its whole risk set.
-    pub fn sums(&self, x: Column, out: &mut [[f64; 2]]) {
+    /// A spare entry follows.
+    pub fn sums(&self, x: Column) -> Vec<[f64; 2]> {
+        let mut sums = vec![[0.0; 2]; self.index.n_groups() + 1];
+        let out = &mut sums[..];
         self.walk(
             &[x],
             0..self.index.n_groups(),
             &mut [0.0],
             #[inline(always)]
-            |group, [survivors], [total]| {
-                out[group] = [survivors, total];
-            },
+            move |group, [survivors], [total]| out[group] = [survivors, total],
         );
+        sums
     }
 
     /// As [`Self::sums`] for `K` columns at once, which shares the cost of the uneven loops.
@@ -322,8 +324,11 @@ impl<'a> Scan<'a> {
 
     /// The negative Hessian in `eta` times `x`, in O(n): equation (6).
     pub fn curvature_times(&self, x: Column, out: &mut [f64]) {
-        let mut table = vec![[0.0; 2]; self.index.n_groups() + 1];
-        self.sums(x, &mut table);
+        self.curvature_from(self.sums(x), x, out);
+    }
+
+    /// The same, given the [`Self::sums`] of `x`.
+    pub fn curvature_from(&self, mut table: Vec<[f64; 2]>, x: Column, out: &mut [f64]) {
         for (amounts, terms) in table.iter_mut().zip(&self.terms) {
             let (all, events) =
                 (amounts[1] * terms.per_risk, (amounts[1] - amounts[0]) * terms.per_risk);

@@ -32,8 +32,6 @@ pub(super) struct Curvature<'a> {
     /// Whether the diagonal has already been tried and found slow.
     needs_factor: bool,
     most_members: usize,
-    /// Of the design, in dense entries.
-    size: usize,
     event_share: f64,
     /// The cost of the iterations that a fresh factor would have saved.
     wasted: f64,
@@ -46,7 +44,6 @@ impl<'a> Curvature<'a> {
         Self {
             problem,
             coordinates,
-            size,
             anchor: Scan::new(problem.index, weights),
             lambda: 0.0,
             factor: Cholesky::default(),
@@ -174,7 +171,7 @@ impl<'a> Curvature<'a> {
     fn append(&mut self, new: &[usize], jitter: f64) -> bool {
         let (n, x) = (self.problem.n_rows(), self.problem.x);
         // Each column of a batch takes a vector of n doubles.
-        new.chunks((self.size / n / 16).max(16_384 / n).clamp(4, 48) / 4 * 4).all(|new| {
+        new.chunks((32_768 / n).clamp(8, 32).next_multiple_of(4)).all(|new| {
             let mut pulled = Mat::zeros(n, new.len());
             runtime::for_each(
                 10 * n * new.len(),

@@ -23,7 +23,7 @@ pub(super) fn kernel(
     scale: impl Fn(usize) -> f64,
 ) -> Mat {
     let n = problem.n_rows();
-    let (mut sum, mut block) = (Mat::zeros(n, n), Mat::zeros(n, 256));
+    let (mut sum, mut block) = (Mat::zeros(n, n), Mat::zeros(n, 128));
     for columns in columns.chunks(block.cols()) {
         for (&j, out) in columns.iter().zip(block.columns_mut()) {
             standardise(problem, j, coordinates[j].moments.mean, scale(j), out);
@@ -62,6 +62,7 @@ impl<'a> RowSpace<'a> {
             scan.curvature_times(unit[..].into(), space.core.col_mut(i));
             unit[i] = 0.0;
         }
+        drop(kernel);
         solve_general(&system, &mut space.core);
         space
     }

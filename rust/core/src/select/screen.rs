@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::data::{Dense, Design, Problem, Source};
 use crate::error::require;
-use crate::fit::{Fit, Newton, NewtonOptions, Point, cluster_scores, fit};
+use crate::fit::{Fit, Newton, NewtonOptions, Point, fit, score_residuals};
 use crate::likelihood::Scan;
 use crate::linalg::{Mat, dot};
 use crate::runtime::{self, Monitor};
@@ -44,8 +44,8 @@ struct Base<'a> {
 struct Screener<'a> {
     problem: Problem<'a>,
     covariates: Vec<usize>,
-    /// In sorted order; given only for a robust variance.
-    clusters: Option<Vec<u32>>,
+    /// Given only for a robust variance.
+    clusters: Option<&'a [u32]>,
     monitor: &'a Monitor,
 }
 
@@ -60,7 +60,6 @@ pub fn screen(
 ) -> Result<Vec<Screened>> {
     let (n, rows) = (problem.n_rows(), problem.index.try_sorted(rows)?);
     require(rows.iter().all(|&row| (row as usize) < features.n_rows), "a row is out of range")?;
-    let clusters = clusters.map(|codes| problem.index.try_sorted(codes)).transpose()?;
     let screener = Screener { problem, covariates: problem.all_columns(), clusters, monitor };
     let last = screener.covariates.len();
     let base = screener.base(problem, &vec![0.0; last])?;
@@ -152,17 +151,16 @@ impl Screener<'_> {
             _ => Status::Ok,
         };
         let mut variance = found.covariance[(last, last)];
-        if let Some(clusters) = &self.clusters {
+        if let Some(clusters) = self.clusters {
             // A row's influence on this one coefficient is its score for a single mixed column.
-            let (mut mixed, mut influence) = (vec![0.0; clusters.len()], vec![0.0; clusters.len()]);
-            problem.x.predict(&columns, found.covariance.col(last), None, &mut mixed);
-            cluster_scores(
-                &problem.scan_at(&columns, &found.coef)?,
-                mixed[..].into(),
-                clusters,
-                &mut influence,
-            );
-            variance = dot(&influence, &influence);
+            let mut mixed = Mat::zeros(problem.n_rows(), 1);
+            problem.x.predict(&columns, found.covariance.col(last), None, mixed.col_mut(0));
+            let Ok(mixed) = Dense::new(mixed) else {
+                return Ok(Screened::failed(n, Status::NotFinite));
+            };
+            let scan = problem.scan_at(&columns, &found.coef)?;
+            let influence = score_residuals(&scan, &Design::Dense(mixed), &[0], Some(clusters))?;
+            variance = dot(influence.col(0), influence.col(0));
         }
         let chisq = (2.0 * (found.loglik - base.fit.loglik)).max(0.0);
         Ok(Screened { coef: found.coef[last], se: variance.sqrt(), chisq, n, status })
