@@ -148,7 +148,7 @@ def test_the_progress_bar_shows_only_when_wanted(capsys):
 def test_importing_is_light():
     script = (
         "import sys, riskset; print([m for m in ('scipy', 'matplotlib', 'formulaic', 'tqdm', "
-        "'narwhals') if m in sys.modules])"
+        "'polars') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 

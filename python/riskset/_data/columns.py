@@ -14,7 +14,7 @@ from .._errors import DataError, shorten
 from .._formula.numerals import read_numeral
 from .._formula.syntax import format_number
 from .._formula.values import Dates, Factor, Logical, Value, as_number, as_typed
-from .._types import Array, Bools, Floats
+from .._types import Array, Bools, Floats, Ints
 
 #: Up to here, making Python strings is quicker than starting a polars query.
 _FEW_STRINGS = 5000
@@ -119,30 +119,23 @@ def _read_foreign(series: Any, label: str) -> Value:
         return _whole_numbers(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     if series.dtype.is_float() or series.dtype.is_integer():
         return _read_numpy(series.to_numpy(), label)
-    import narwhals as nw
+    import polars as pl
 
-    column = nw.from_native(series, series_only=True)
-    dtype = column.dtype
-    if isinstance(dtype, nw.Categorical | nw.String) and len(column) <= _FEW_STRINGS:
-        return _read_objects(column.to_numpy(), label)
-    if isinstance(dtype, nw.Enum | nw.Categorical | nw.String):
-        # Only an Enum has an order of its own; a polars Categorical is just compact text.
-        is_enum = isinstance(dtype, nw.Enum)
-        levels = (
-            list(dtype.categories)
-            if isinstance(dtype, nw.Enum)
-            else column.unique().drop_nulls().to_list()
-        )
-        codes = np.full(len(column), -1)
-        if levels:
-            numbered = column.replace_strict(
-                levels, list(range(len(levels))), return_dtype=nw.Int32
-            )
-            codes = numbered.fill_null(-1).to_numpy()
-        return Factor.of_labels(codes, levels, is_text=not is_enum)
-    if dtype == nw.Boolean:
-        return Logical(column.cast(nw.Float64).to_numpy())
-    return read_column(column.to_numpy(), label)
+    dtype = series.dtype
+    if isinstance(dtype, pl.Enum):
+        return Factor.of_labels(_codes(series), dtype.categories.to_list())
+    # Only an Enum has an order of its own; a polars Categorical is just compact text.
+    if dtype in (pl.Categorical, pl.String) and len(series) > _FEW_STRINGS:
+        levels = series.unique().drop_nulls().to_list()
+        codes = _codes(series.cast(pl.String).cast(pl.Enum(levels)))
+        return Factor.of_labels(codes, levels, is_text=True)
+    if dtype == pl.Boolean:
+        return Logical(series.cast(pl.Float64).to_numpy())
+    return read_column(series.to_numpy(), label)
+
+
+def _codes(enum: Any) -> Ints:
+    return np.asarray(enum.to_physical().cast(int).fill_null(-1).to_numpy())
 
 
 def _label(value: object) -> str:

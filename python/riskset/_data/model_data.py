@@ -116,11 +116,9 @@ class Prepared:
         terms = None if coded is None else [term for term, _ in coded]
         variables = Variables(evaluator, formula, terms, numeric=request.y is not None)
         missing = either(variables.missing(), also_missing)
-        if formula.columns is None:
-            # As in R, a variable that was added and removed again still has to be present.
-            used = {label for term in formula.terms for label in term}
-            for label in formula.variables.keys() - used:
-                missing = either(missing, is_missing(evaluator.per_row(formula.variables[label])))
+        # As in R, a variable that was added and removed again still has to be present.
+        for node in formula.unused():
+            missing = either(missing, is_missing(evaluator.per_row(node)))
         strata = keywords.sources("strata", formula.special("strata"))
         offsets = keywords.sources("offset", formula.special("offset"))
         cluster = keywords.single(evaluator, "cluster", formula.special("cluster"))

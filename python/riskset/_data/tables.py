@@ -18,8 +18,8 @@ from .._frames import HAS_PANDAS_3, row_numbers
 from .._types import Array, Ints, Tabular
 from .columns import check_order, engine_array, labels_of, read_column
 
-#: Below this many rows, fetching columns one by one costs more than copying them together.
-_SHORT = 5000
+#: Below this many rows, fetching pandas columns one by one costs more than all at once.
+_SHORT = 1000
 
 
 class Table:
@@ -76,10 +76,10 @@ class Table:
         return {name for name, is_plain in flags if is_plain} - self.repeated
 
     def blocks(self, names: Sequence[str]) -> list[Any]:
-        positions = [self.positions[name] for name in names]
-        if self.n_rows >= _SHORT or len(names) < 8:
-            return [engine_array(np.asarray(self._native(k)))[:, None] for k in positions]
-        return [engine_array(self._together(positions))]
+        """Plain columns, which are seldom copied."""
+        columns = (self._native(self.positions[name]) for name in names)
+        arrays = (column if type(column) is np.ndarray else column.to_numpy() for column in columns)
+        return [engine_array(array)[:, None] for array in arrays]
 
     def snapshot(self) -> Table:
         """A table that later edits to the caller's data do not reach."""
@@ -94,9 +94,6 @@ class Table:
         return table
 
     def _native(self, position: int) -> Any:
-        raise NotImplementedError
-
-    def _together(self, positions: list[int]) -> Array:
         raise NotImplementedError
 
     def _is_plain(self) -> Sequence[bool]:
@@ -134,8 +131,11 @@ class PandasTable(Table):
         # Dates and durations come wrapped.
         return np.asarray(values) if isinstance(values.dtype, np.dtype) else values
 
-    def _together(self, positions: list[int]) -> Array:
-        return self.frame.iloc[:, _selector(positions)].to_numpy()
+    def blocks(self, names: Sequence[str]) -> list[Any]:
+        if self.n_rows >= _SHORT or len(names) < 8:
+            return super().blocks(names)
+        positions = _selector([self.positions[name] for name in names])
+        return [engine_array(self.frame.iloc[:, positions].to_numpy())]
 
     def _is_plain(self) -> Sequence[bool]:
         return [
@@ -145,40 +145,44 @@ class PandasTable(Table):
 
 
 class ArrowTable(Table):
-    """A polars frame or a pyarrow table."""
+    """A pyarrow table, which cannot be edited."""
 
-    def __init__(self, native: Any) -> None:
-        self.frame = native
-        names = native.column_names if hasattr(native, "column_names") else native.columns
-        super().__init__(names, len(native))
-
-    def _wrapped(self) -> Any:
-        import narwhals as nw
-
-        return nw.from_native(self.frame, eager_only=True)
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        super().__init__(frame.column_names, len(frame))
 
     def snapshot(self) -> Table:
-        # An Arrow table cannot be edited.
-        return self._with(frame=self.frame.clone()) if hasattr(self.frame, "clone") else self
+        return self
 
     def take(self, rows: Ints) -> Table:
-        return ArrowTable(self._wrapped()[rows].to_native())
+        return ArrowTable(self.frame.take(rows))
 
     def _native(self, position: int) -> Any:
-        return self.frame[self.names[position]]
-
-    def _together(self, positions: list[int]) -> Array:
-        unwanted = set(self.names).difference(self.names[k] for k in positions)
-        # Leaving a few columns out is much quicker than picking thousands.
-        if len(unwanted) < len(positions) and positions == sorted(positions):
-            return np.asarray(self._wrapped().drop(list(unwanted)).to_numpy())
-        return np.asarray(self._wrapped()[:, positions].to_numpy())
+        return self.frame.column(position)
 
     def _is_plain(self) -> Sequence[bool]:
-        dtypes = (
-            self.frame.dtypes if hasattr(self.frame, "dtypes") else self._wrapped().schema.dtypes()
-        )
-        return [dtype.is_float() or dtype.is_integer() for dtype in dtypes]
+        types = sys.modules["pyarrow"].types
+        return [
+            types.is_floating(kind) or types.is_integer(kind) for kind in self.frame.schema.types
+        ]
+
+
+class PolarsTable(Table):
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        super().__init__(frame.columns, len(frame))
+
+    def snapshot(self) -> Table:
+        return self._with(frame=self.frame.clone())
+
+    def take(self, rows: Ints) -> Table:
+        return PolarsTable(self.frame[rows])
+
+    def _native(self, position: int) -> Any:
+        return self.frame.to_series(position)
+
+    def _is_plain(self) -> Sequence[bool]:
+        return [dtype.is_float() or dtype.is_integer() for dtype in self.frame.dtypes]
 
 
 @lru_cache(maxsize=1)
@@ -259,13 +263,10 @@ def _frame_or_none(data: Tabular) -> Table | None:
         return data
     if isinstance(data, pd.DataFrame):
         return PandasTable(data)
-    kind = type(data)
-    if kind.__module__.partition(".")[0] in ("polars", "pyarrow") and kind.__name__ in (
-        "DataFrame",
-        "Table",
-    ):
-        return ArrowTable(data)
-    return None
+    kind = type(data).__module__.partition(".")[0], type(data).__name__
+    if kind == ("polars", "DataFrame"):
+        return PolarsTable(data)
+    return ArrowTable(data) if kind == ("pyarrow", "Table") else None
 
 
 def frame_table(data: Tabular) -> Table:

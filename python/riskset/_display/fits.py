@@ -45,10 +45,9 @@ def _notes(fit: CoxFit) -> Report:
         notes.append(f"Aliased with earlier columns, so not estimated: {listing(fit.aliased)}.")
     if fit.diverging:
         notes.append(f"May be infinite, so the Wald test does not apply: {listing(fit.diverging)}.")
-    trends = {
-        label for label, coding in fit._design.codings.items() if coding.scheme == "polynomial"
-    }
-    if ordered := sorted(trends.intersection(fit._design.formula.variables)):
+    design = fit._design
+    trends = {label for label, coding in design.codings.items() if coding.scheme == "polynomial"}
+    if ordered := sorted({label for term, _ in design.coded for label in term if label in trends}):
         notes.append(
             f"Ordered, so .L, .Q and so on are trends over the levels: {listing(ordered)}.\n"
             f"To compare levels, write factor({shorten(ordered[0])}, ordered = FALSE)."

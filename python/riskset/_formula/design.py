@@ -16,7 +16,7 @@ from .._errors import DataError, listing
 from .._types import Array, Ints
 from .bases import polynomial_contrasts
 from .evaluate import Memory
-from .syntax import Name, Node
+from .syntax import Name, Node, quote_name
 from .terms import Formula, Term, term_label
 from .values import Basis, Factor, Value
 
@@ -108,7 +108,7 @@ class Design:
         names: list[str] = []
         is_matrix = self.x_names is not None
         if (bare := self.bare_columns) is not None:
-            return list(bare if is_matrix else self.formula.variables)
+            return list(bare if is_matrix else map(quote_name, bare))
         for term, full in self.coded:
             if len(term) == 1 and term[0] not in self.codings:
                 node = self.formula.variables[term[0]]

@@ -13,15 +13,16 @@ from .syntax import CONSTANTS, NAME, Call, Chain, Dot, Literal, Name, Node, Pare
 MOST_CHARACTERS = 5_000_000
 MOST_DEPTH = 100
 
-_TOKEN = re.compile(
-    rf"""({NAME})
-    |(0[xX][0-9a-fA-F]{{1,13}}L?|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
-    |(`(?:[^`\\]|\\.)*+`|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')
-    |(%[^%\s]{{0,20}}%|:::?|\*\*|[<>=!]=|&&|\|\||\#[^\n]*|[`"'].*|\S)""",
-    re.VERBOSE | re.DOTALL,
-)
+_NUMBER = r"0[xX][0-9a-fA-F]{1,13}L?|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?"
+_QUOTED = r"""`(?:[^`\\]|\\.)*+`|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_SYMBOL = r"""%[^%\s]{0,20}%|:::?|\*\*|[<>=!]=|&&|\|\||\#[^\n]*|[`"'].*|\S"""
+# Tokens are plain strings: a tuple for each would keep the garbage collector busy.
+_TOKEN = re.compile(f"{NAME}|{_NUMBER}|{_QUOTED}|{_SYMBOL}", re.DOTALL)
+_is_name = re.compile(NAME).match
+_is_number = re.compile(_NUMBER).match
+_is_quoted = re.compile(_QUOTED, re.DOTALL).fullmatch
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
-_END = ("", "", "", "")
+_END = ""
 
 _NOT, _COMPARISON, _SIGN, _POWER = 3, 4, 9, 10
 _PRECEDENCE = {"|": 1, "&": 2, "+": 5, "-": 5, "*": 6, "/": 6, ":": 8, "^": _POWER, "**": _POWER}
@@ -69,20 +70,20 @@ def _unescape(quoted: str) -> str:
 
 
 class _Parser:
-    """Precedence climbing over (name, number, quoted, symbol) tokens."""
+    """Precedence climbing."""
 
     def __init__(self, text: str) -> None:
         if len(text) > MOST_CHARACTERS:
             raise FormulaError(f"A formula is limited to {MOST_CHARACTERS:,} characters.")
         self.text = text
-        self.tokens: list[tuple[str, str, str, str]] = _TOKEN.findall(text)
+        self.tokens: list[str] = _TOKEN.findall(text)
         if "#" in text:
-            self.tokens = [token for token in self.tokens if not token[3].startswith("#")]
+            self.tokens = [token for token in self.tokens if not token.startswith("#")]
         self.tokens += [_END, _END]
         self.at = 0
 
     def peek(self) -> str:
-        return self.tokens[self.at][3]
+        return self.tokens[self.at]
 
     def expect(self, symbol: str) -> None:
         if self.peek() != symbol:
@@ -90,7 +91,7 @@ class _Parser:
         self.at += 1
 
     def finished(self, node: Node) -> Node:
-        if self.tokens[self.at] is not _END:
+        if self.peek() != _END:
             self.unexpected(
                 "Join terms with +, and put a name with spaces or signs in `backticks`."
             )
@@ -114,34 +115,35 @@ class _Parser:
     def operand(self, depth: int) -> Node:
         if depth > MOST_DEPTH:
             self.fail(f"A formula is limited to {MOST_DEPTH} levels of nesting")
-        name, number, quoted, symbol = self.tokens[self.at]
-        if not (name or number or quoted or symbol in ("(", "-", "+", "!")):
+        token = self.peek()
+        if _is_name(token):
+            self.at += 1
+            if self.peek() in ("(", "::", ":::"):
+                return self.call(token, depth)
+            if token in CONSTANTS:
+                return Literal(CONSTANTS[token])
+            return Dot() if token == "." else Name(token)
+        if not (token in ("(", "-", "+", "!") or _is_number(token) or _is_quoted(token)):
             self.unexpected("Expected a column, a number or a function here.")
         self.at += 1
-        if name:
-            if self.peek() in ("(", "::", ":::"):
-                return self.call(name, depth)
-            if name in CONSTANTS:
-                return Literal(CONSTANTS[name])
-            return Dot() if name == "." else Name(name)
-        if number:
-            digits = number.removesuffix("L")
+        if _is_number(token):
+            digits = token.removesuffix("L")
             value = float(int(digits, 16)) if digits[:2].lower() == "0x" else float(digits)
-            return Literal(value, "L" if digits != number and value.is_integer() else "")
-        if quoted:
-            return Name(_unescape(quoted)) if quoted[0] == "`" else Literal(_unescape(quoted))
-        if symbol == "(":
+            return Literal(value, "L" if digits != token and value.is_integer() else "")
+        if _is_quoted(token):
+            return Name(_unescape(token)) if token[0] == "`" else Literal(_unescape(token))
+        if token == "(":
             inner = self.expression(0, depth + 1)
             self.expect(")")
             return Parenthesised(inner)
-        return Unary(symbol, self.expression(_NOT if symbol == "!" else _SIGN, depth + 1))
+        return Unary(token, self.expression(_NOT if token == "!" else _SIGN, depth + 1))
 
     def call(self, function: str, depth: int) -> Call:
         package = ""
         if self.peek() != "(":
             self.at += 1
-            package, function = function, self.tokens[self.at][0]
-            if not function:
+            package, function = function, self.peek()
+            if not _is_name(function):
                 self.unexpected("Expected a function after '::'.")
             self.at += 1
         self.expect("(")
@@ -151,21 +153,20 @@ class _Parser:
                 if self.peek() != ",":
                     self.unexpected("Expected ',' or ')'.")
                 self.at += 1
-            name, _, quoted, _ = self.tokens[self.at]
-            keyword = None
-            if (name or quoted) and self.tokens[self.at + 1][3] == "=":
-                keyword = name or _unescape(quoted)
+            token, keyword = self.peek(), None
+            if self.tokens[self.at + 1] == "=" and (_is_name(token) or _is_quoted(token)):
+                keyword = token if _is_name(token) else _unescape(token)
                 self.at += 2
             arguments.append((keyword, self.expression(0, depth + 1)))
         self.at += 1
         return Call(function, arguments, package)
 
     def unexpected(self, hint: str) -> NoReturn:
-        token, symbol = "".join(self.tokens[self.at]), self.peek()
-        if symbol[:1] in ("`", '"', "'"):
-            self.fail(f"The quote {symbol[0]} is never closed")
+        token = self.peek()
+        if token[:1] in ("`", '"', "'") and not _is_quoted(token):
+            self.fail(f"The quote {token[0]} is never closed")
         what = f"Unexpected {shorten(token, 30)!r}" if token else "The formula ends too soon"
-        self.fail(what, _HINTS.get(symbol, hint))
+        self.fail(what, _HINTS.get(token, hint))
 
     def fail(self, what: str, hint: str = "") -> NoReturn:
         matches = (match for match in _TOKEN.finditer(self.text) if match[0][0] != "#")

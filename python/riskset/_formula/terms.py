@@ -41,8 +41,10 @@ def term_label(term: Term) -> str:
 
 
 class Formula:
-    #: If each term is one bare column, as with a matrix or a plain sum: their names.
+    #: If each term is one bare column, as with a matrix or a plain sum: their names, and
+    #: those of the columns that were taken away.
     columns: Sequence[str] | None = None
+    removed: Sequence[str] = ()
 
     def __init__(
         self, response: Node | None, variables: Mapping[str, Node], terms: tuple[Term, ...]
@@ -50,21 +52,32 @@ class Formula:
         self.response, self.variables, self.terms = response, variables, terms
 
     @classmethod
-    def of_columns(cls, names: Sequence[str], response: Node | None = None) -> Formula:
+    def of_columns(
+        cls, names: Sequence[str], response: Node | None = None, removed: Sequence[str] = ()
+    ) -> Formula:
         """It costs nothing for each column until its terms are asked for."""
         formula = cls.__new__(cls)
-        vars(formula).update(response=response, columns=names, specials={})
+        vars(formula).update(response=response, columns=names, removed=removed, specials={})
         return formula
 
     @cached_property
     def variables(self) -> Mapping[str, Node]:
         """By label, in order of first appearance. As in R, a removed variable is still here."""
-        return {quote_name(name): Name(name) for name in self.columns or ()}
+        return {quote_name(name): Name(name) for name in [*(self.columns or ()), *self.removed]}
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
         """By degree, including strata, cluster and offset terms."""
-        return tuple((label,) for label in self.variables)
+        return tuple((label,) for label in self.variables)[
+            : len(self.variables) - len(self.removed)
+        ]
+
+    def unused(self) -> list[Node]:
+        """The variables that no term has."""
+        if self.columns is not None:
+            return [Name(name) for name in self.removed]
+        used = {label for term in self.terms for label in term}
+        return [node for label, node in self.variables.items() if label not in used]
 
     def with_response(self, response: Node | None) -> Formula:
         formula = copy.copy(self)
@@ -146,8 +159,8 @@ def expand(response: Node | None, right: Node, dot: Callable[[], Formula]) -> Fo
     """Expand a right-hand side, in which `dot()` gives the terms that a dot stands for."""
     if type(right) is Dot:
         return dot().with_response(response)
-    if (names := _plain_sum(right)) is not None:
-        return Formula.of_columns(names, response)
+    if (plain := _plain_sum(response, right, dot)) is not None:
+        return plain
     algebra = _Algebra(dot)
     numbered = algebra.sum_part(right)
     labels = list(algebra.variables)
@@ -158,10 +171,24 @@ def expand(response: Node | None, right: Node, dot: Callable[[], Formula]) -> Fo
     return formula
 
 
-def _plain_sum(node: Node) -> list[str] | None:
-    parts = [("+", node.first), *node.rest] if type(node) is Chain else [("+", node)]
-    names = [part.name for operator, part in parts if operator == "+" and type(part) is Name]
-    return list(dict.fromkeys(names)) if len(names) == len(parts) <= MOST_TERMS else None
+def _plain_sum(response: Node | None, node: Node, dot: Callable[[], Formula]) -> Formula | None:
+    """The formula, if it only adds and removes bare columns, as a wide one does."""
+    columns: dict[str, None] = {}
+    removed: dict[str, None] = {}
+    for operator, part in [("+", node.first), *node.rest] if type(node) is Chain else [("+", node)]:
+        if operator == "+" and type(part) is Name:
+            columns[part.name] = None
+        elif operator == "-" and type(part) is Name:
+            removed[part.name] = columns.pop(part.name, None)
+        elif operator == "+" and type(part) is Dot and not columns and not removed:
+            if (others := dot()).columns is None or others.removed:
+                return None
+            columns = dict.fromkeys(others.columns or ())
+        else:
+            return None
+    if len(columns) > MOST_TERMS or not columns.keys().isdisjoint(removed):
+        return None
+    return Formula.of_columns(list(columns), response, list(removed))
 
 
 def _settle_specials(formula: Formula) -> Formula:
