@@ -13,7 +13,8 @@ import riskset as rs
 from exchange import measure
 from ours import EXACT_MEMORY, peak_megabytes
 from report import duration
-from riskset._data.model_data import Prepared, Request
+from riskset._data.model_data import Prepared
+from riskset._data.request import Request
 from synthetic import cohort, lymphoma
 
 

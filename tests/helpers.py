@@ -1,11 +1,29 @@
 """Independent checks, written from the definitions and sharing nothing with the engine."""
 
 import warnings
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
+from hypothesis import HealthCheck, Phase, settings
 
 import riskset as rs
+
+OURS = (rs.DataError, rs.FormulaError)
+seeded = settings(
+    derandomize=True,
+    phases=[Phase.generate],
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+
+
+def attempt(call):
+    """The result, which must print; or None for one of our errors."""
+    with suppress(*OURS):
+        result = call()
+        str(result)
+        return result
 
 
 def assert_close(found, expected, tol=1e-6):

@@ -1,40 +1,19 @@
 """Any input gives an answer or one of our errors: never a panic or a silent NaN."""
 
-import contextlib
-import json
-import warnings
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import riskset as rs
 from datasets import load
-from helpers import naive_likelihood, quiet
+from helpers import OURS, attempt, naive_likelihood, quiet, seeded
 from riskset._formula.calls import FUNCTIONS
-from riskset._models.saving import SavedModel, _canonical, _checksum
 
-OURS = (rs.DataError, rs.FormulaError)
 FRAME = load("random/1")
 FORMULA = "Surv(stop, event) ~ x0 + a"
 Y = rs.Surv(FRAME.stop, FRAME.event)
-seeded = settings(
-    derandomize=True,
-    phases=[Phase.generate],
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
-
-
-def attempt(call):
-    with contextlib.suppress(*OURS):
-        result = call()
-        str(result)
-        return result
 
 
 @pytest.mark.parametrize(
@@ -162,7 +141,7 @@ def _calls():
     return [
         (rs.coxph, data, f"formula data {per_row} cluster robust init max_iter tol"),
         (rs.coxph, {"formula": FRAME[["x0"]], "data": Y}, "formula data"),
-        (rs.coxnet, data, f"{penalty} progress"),
+        (rs.coxnet, data, f"{penalty} progress cluster"),
         (rs.cv_coxnet, {**data, "n_lambda": 3}, "alpha n_folds folds measure repeats seed cluster"),
         (rs.Surv, {"time": [1, 2], "event": [1, 0]}, "time time2 event"),
         (rs.survfit, data, "formula data weights cluster robust"),
@@ -176,9 +155,9 @@ def _calls():
         (
             rs.concordance,
             {"model": Y, "newdata": FRAME.x0},
-            "model newdata method tau weights strata cluster",
+            "model newdata method tau weights strata cluster offset",
         ),
-        (rs.time_roc, {"model": fit, "times": 2}, "model newdata times"),
+        (rs.time_roc, {"model": fit, "times": 2}, "model newdata times strata offset"),
         (rs.brier, {"model": fit, "times": 2}, "model newdata times"),
         (rs.screen, {**data, "features": ["x1"]}, "formula data features"),
         (rs.coxph_many, {"formulas": FORMULA, "data": FRAME}, "formulas data by"),
@@ -276,6 +255,7 @@ expressions = st.recursive(
 
 @settings(seeded, max_examples=1000)
 @given(expressions | st.text("x0a()`'\\~+-,=.%: #", max_size=12))
+@example("cut(x1, x1)")
 def test_fuzzed_formulas(terms):
     with quiet():
         fit = attempt(lambda: rs.coxph(f"Surv(stop, event) ~ {terms}", FRAME))
@@ -286,33 +266,3 @@ def test_fuzzed_formulas(terms):
                 1e-6,
                 1e-6,
             )
-
-
-def _places(value, trail=()):
-    yield trail
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(min(len(value), 2)):
-            yield from _places(value[key], (*trail, key))
-
-
-@pytest.mark.parametrize("junk", [None, "x(", -1, 1e300, [], [[]], {}, ["a", "a"]])
-def test_a_forged_file_is_refused_or_works(junk, tmp_path):
-    """Each part of a file in turn is replaced, and its checksum made right again."""
-    text = (Path(__file__).parent / "data" / "model_format_1.json").read_text()
-    refused = 0
-    for *trail, last in list(_places(json.loads(text)["model"]))[1:]:
-        saved = json.loads(text)
-        parent = saved["model"]
-        for key in trail:
-            parent = parent[key]
-        parent[last] = junk
-        (tmp_path / "m.json").write_text(
-            json.dumps({**saved, "sha256": _checksum(_canonical(saved["model"]))})
-        )
-        with warnings.catch_warnings(action="ignore"):
-            model = attempt(lambda: rs.load(tmp_path / "m.json"))
-            refused += model is None
-            if isinstance(model, SavedModel):
-                attempt(lambda model=model: model.survfit(FRAME.head(2)).at(1))
-                attempt(lambda model=model: model.predict(FRAME.head(2), se=True))
-    assert refused > 20

@@ -25,14 +25,15 @@ _HOMES = {
     "._metrics.roc": "TimeROC time_roc",
     "._models.cox": "coxph",
     "._models.cox_fit": "CoxFit",
-    "._models.summary": "Summary",
     "._models.curves": "SurvivalCurves",
     "._models.kaplan_meier": "LogRankTest survdiff survfit",
     "._models.saving": "SavedModel load",
+    "._models.summary": "Summary",
     "._models.zph": "ProportionalHazardsTest cox_zph",
     "._penalized.cross_validation": "CoxCV cv_coxnet",
     "._penalized.fit": "PenalizedFit",
-    "._penalized.path": "CoxPath coxnet",
+    "._penalized.coxnet": "coxnet",
+    "._penalized.path": "CoxPath",
     "._selection.stepwise": "step",
     "._selection.subsets": "BestSubsets best_subset",
     "._selection.tables": "add1 anova compare drop1",
@@ -52,9 +53,10 @@ if TYPE_CHECKING:
     from ._models.saving import SavedModel, load
     from ._models.summary import Summary
     from ._models.zph import ProportionalHazardsTest, cox_zph
+    from ._penalized.coxnet import coxnet
     from ._penalized.cross_validation import CoxCV, cv_coxnet
     from ._penalized.fit import PenalizedFit
-    from ._penalized.path import CoxPath, coxnet
+    from ._penalized.path import CoxPath
     from ._selection.stepwise import step
     from ._selection.subsets import BestSubsets, best_subset
     from ._selection.tables import add1, anova, compare, drop1

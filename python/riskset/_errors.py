@@ -79,6 +79,24 @@ def warn(message: str, category: type[RisksetWarning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
+@contextmanager
+def blaming(what: str) -> Iterator[None]:
+    """Report any failure on the content of a file as damage to `what`."""
+    try:
+        yield
+    except (DataError, FormulaError):
+        raise
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        raise DataError(f"{what} is damaged: {error!s:.200}.") from None
+
+
 def shorten(text: str, width: int = 80) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 

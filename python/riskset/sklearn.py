@@ -31,8 +31,8 @@ from ._errors import DataError, check_choice
 from ._metrics.concordance import concordance
 from ._models.cox import coxph
 from ._models.fitted import FittedModel
+from ._penalized.coxnet import coxnet
 from ._penalized.cross_validation import cv_coxnet
-from ._penalized.path import coxnet
 from ._types import Floats
 
 __all__ = ["CoxNet", "CoxNetCV", "CoxPH"]

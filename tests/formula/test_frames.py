@@ -98,6 +98,7 @@ def test_wide_frames_are_read_in_bulk(convert):
         np.asfortranarray,
         lambda x: np.repeat(x, 2, axis=1)[:, ::2],
         lambda x: x[::-1].copy()[::-1],
+        lambda x: np.broadcast_to(x, x.shape),  # Read-only.
         lambda x: x.astype(">f8"),
         lambda x: np.frombuffer(b"\0" + x.tobytes(), float, offset=1).reshape(x.shape),
         lambda x: x.tolist(),

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.model_data import Request
+from .._data.request import Request
 from .._data.tables import GroupedTable, Table, frame_table
 from .._data.variables import learn_meanings
 from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed

@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from .._data.columns import engine_array
-from .._data.model_data import Prepared, Request, build_engine
+from .._data.matrices import MatrixTable, is_sparse, matrix_table
+from .._data.model_data import Prepared, build_engine
+from .._data.request import Request
 from .._data.sample import Sample, take
-from .._data.tables import MatrixTable, Table, is_sparse, matrix_table
+from .._data.tables import Table
 from .._distributions import two_sided_p
 from .._errors import DataError, InferenceWarning, listing, warn
 from .._formula.values import as_number

@@ -1,4 +1,4 @@
-"""From a call's arguments to a sorted data set inside the engine."""
+"""From a request to a sorted data set inside the engine."""
 
 from __future__ import annotations
 
@@ -13,84 +13,15 @@ from .._cached import cached_property
 from .._errors import DataError, UnusableColumnError
 from .._formula.design import CodedTerm, Design
 from .._formula.evaluate import Evaluator, Memory
-from .._formula.syntax import Call, Node, names_in
-from .._formula.terms import Formula, expand, read_formula
+from .._formula.terms import Formula
 from .._formula.values import is_missing
-from .._types import Bools, Floats, PerRow, Tabular
-from .sample import Keywords, Sample, either, explain_no_rows, take
-from .surv import Surv, as_surv, row_label
-from .tables import MatrixTable, Table, frame_table, is_sparse, matrix_table
-from .variables import Variables, read_response
-
-
-@dataclass
-class Request:
-    """What was asked for. A model keeps it, so that it can be fitted again with other terms."""
-
-    table: Table
-    formula: Formula
-    keywords: Keywords
-    #: The response of `(x, y)`.
-    y: Surv | None = None
-    #: The formula as the caller wrote it.
-    text: str | None = None
-    #: For a group of rows: what the whole table showed.
-    known: Memory | None = None
-
-    @classmethod
-    def read(
-        cls,
-        first: Tabular,
-        second: Tabular,
-        ties: str = "efron",
-        reserved: Sequence[str] = (),
-        **per_row: PerRow,
-    ) -> Request:
-        """From `(formula, data)` or `(x, y)`. A dot leaves out the `reserved` columns."""
-        if not isinstance(first, str):
-            if isinstance(second, str):
-                raise DataError("The formula comes first, and the data second.")
-            table, y = matrix_table(first), as_surv(second)
-            keywords = Keywords.read(table, ties, **per_row)
-            taken = keywords.columns() if keywords.expressions else ()
-            names = [name for name in table.names if name not in taken] if taken else table.names
-            return cls(table, Formula.of_columns(names), keywords, y)
-        table = frame_table(second)
-        return cls.of_formula(first, table, Keywords.read(table, ties, **per_row), reserved)
-
-    @classmethod
-    def of_formula(
-        cls, text: str, table: Table, keywords: Keywords, reserved: Sequence[str]
-    ) -> Request:
-        def other_columns(left: Node | None, right: Node) -> Formula:
-            taken = keywords.columns().union(reserved, *map(names_in, _special_calls(right)))
-            taken.update(names_in(left) if left else ())
-            return Formula.of_columns([name for name in table.names if name not in taken])
-
-        return cls(table, read_formula(text, other_columns), keywords, text=text)
-
-    def nodes(self) -> list[Node]:
-        """Every expression that reads the table."""
-        response = [self.formula.response] if self.formula.response else []
-        return [*response, *self.keywords.expressions.values(), *self.formula.variables.values()]
-
-    @property
-    def written(self) -> str:
-        return self.text or str(self.formula)
-
-    def response(self, evaluator: Evaluator) -> Surv:
-        if self.y is not None and self.formula.response is None:
-            return self.y
-        return read_response(evaluator, self.formula.response)
-
-    def with_formula(self, formula: Formula) -> Request:
-        return replace(self, formula=formula, text=None)
-
-
-def _special_calls(right: Node) -> list[Node]:
-    formula = expand(None, right, lambda: Formula(None, {}, ()))
-    calls = [node for node in formula.variables.values() if type(node) is Call]
-    return [call for call in calls if call.function in ("strata", "cluster", "offset")]
+from .._types import Bools, Floats
+from .matrices import MatrixTable, is_sparse
+from .request import Request
+from .sample import Sample, either, explain_no_rows, take
+from .surv import row_label
+from .tables import Table
+from .variables import Variables
 
 
 @dataclass

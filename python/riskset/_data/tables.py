@@ -1,11 +1,11 @@
-"""Frames and matrices behind one small interface."""
+"""Frames behind one small interface."""
 
 from __future__ import annotations
 
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,9 @@ import pandas as pd
 
 from .._cached import cached_property
 from .._errors import DataError, FormulaError, listing, shorten, suggestion
-from .._formula.values import Value, as_number, take_rows
+from .._formula.values import Value, take_rows
 from .._frames import HAS_PANDAS_3, row_numbers
-from .._types import Array, Ints, Tabular
+from .._types import Ints, Tabular
 from .columns import check_order, engine_array, labels_of, read_column
 
 #: Below this many rows, fetching pandas columns one by one costs more than all at once.
@@ -100,7 +100,7 @@ class Table:
         raise NotImplementedError
 
 
-def _selector(positions: list[int]) -> slice | list[int]:
+def selector(positions: list[int]) -> slice | list[int]:
     """A slice where one will do, since that makes no copy."""
     run = range(positions[0], positions[0] + len(positions))
     return slice(run.start, run.stop) if positions == list(run) else positions
@@ -134,7 +134,7 @@ class PandasTable(Table):
     def blocks(self, names: Sequence[str]) -> list[Any]:
         if self.n_rows >= _SHORT or len(names) < 8:
             return super().blocks(names)
-        positions = _selector([self.positions[name] for name in names])
+        positions = selector([self.positions[name] for name in names])
         return [engine_array(self.frame.iloc[:, positions].to_numpy())]
 
     def _is_plain(self) -> Sequence[bool]:
@@ -185,43 +185,6 @@ class PolarsTable(Table):
         return [dtype.is_float() or dtype.is_integer() for dtype in self.frame.dtypes]
 
 
-@lru_cache(maxsize=1)
-def _default_names(count: int) -> list[str]:
-    return [f"x{j}" for j in range(count)]
-
-
-class MatrixTable(Table):
-    """A NumPy array or a SciPy sparse matrix."""
-
-    def __init__(self, matrix: Any, names: Sequence[str] | None = None) -> None:
-        self.matrix = matrix
-        super().__init__(names or _default_names(matrix.shape[1]), matrix.shape[0])
-
-    def are_plain(self, names: Sequence[str]) -> bool:
-        return names is self.names or super().are_plain(names)
-
-    def blocks(self, names: Sequence[str]) -> list[Any]:
-        if names is self.names or list(names) == self.names:
-            return [self.matrix]
-        return [self.matrix[:, _selector([self.positions[name] for name in names])]]
-
-    def snapshot(self) -> Table:
-        return self._like(self.matrix.copy(), self.index)
-
-    def take(self, rows: Ints) -> Table:
-        return self._like(self.matrix[rows], self.index[rows])
-
-    def _like(self, matrix: Any, index: pd.Index) -> Table:
-        return _relabelled(MatrixTable(matrix, self.names), index)
-
-    def _native(self, position: int) -> Any:
-        column = self.matrix[:, [position]]
-        return column.toarray() if is_sparse(column) else column
-
-    def _is_plain(self) -> Sequence[bool]:
-        return [True] * len(self.names)
-
-
 class GroupedTable:
     """A private table whose columns are read once, however many groups of rows use them."""
 
@@ -245,20 +208,15 @@ class _Group(Table):
         return set()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _relabelled, (self._whole.table.take(self._rows), self.index)
+        return relabelled, (self._whole.table.take(self._rows), self.index)
 
 
-def _relabelled(table: Table, index: pd.Index) -> Table:
+def relabelled(table: Table, index: pd.Index) -> Table:
     table.index = index
     return table
 
 
-def is_sparse(value: object) -> bool:
-    sparse = None if type(value) is np.ndarray else sys.modules.get("scipy.sparse")
-    return sparse is not None and bool(sparse.issparse(value))
-
-
-def _frame_or_none(data: Tabular) -> Table | None:
+def frame_or_none(data: Tabular) -> Table | None:
     if isinstance(data, Table):
         return data
     if isinstance(data, pd.DataFrame):
@@ -276,7 +234,7 @@ def frame_table(data: Tabular) -> Table:
             data = pd.DataFrame(data, index=None if any(map(np.ndim, data.values())) else [0])
         except ValueError as error:
             raise DataError(f"The dict is not a table: {error}.") from None
-    table = _frame_or_none(data)
+    table = frame_or_none(data)
     if table is None:
         advice = " Call .collect() on it first." if hasattr(data, "collect") else ""
         raise DataError(
@@ -284,59 +242,3 @@ def frame_table(data: Tabular) -> Table:
             f"not {type(data).__name__}.{advice}"
         )
     return table
-
-
-def matrix_table(x: Tabular, names: Sequence[str] | None = None) -> Table:
-    """The `x` of `(x, y)`. For new rows, `names` are the columns that the model was fitted to."""
-    table = None if type(x) is np.ndarray else _frame_or_none(x)
-    if table is not None:
-        if table.repeated:
-            raise DataError(f"x has more than one column named {listing(sorted(table.repeated))}.")
-        was_unnamed = names is not None and list(names) == _default_names(len(names))
-        if not was_unnamed or set(names or ()) & set(table.names):
-            return table
-        matrix = np.column_stack([as_number(table.column(name), name) for name in table.names])
-    else:
-        matrix = _sparse_rows(x) if is_sparse(x) else _dense(x)
-    if names is not None and matrix.shape[1] != len(names):
-        raise DataError(
-            f"x has {matrix.shape[1]:,} columns, but the model was fitted to {len(names):,}."
-        )
-    result = MatrixTable(matrix, names)
-    if table is not None:
-        result.index = table.index
-    return result
-
-
-def _dense(x: Any) -> Array:
-    if isinstance(x, np.ma.MaskedArray):
-        x = np.ma.filled(x.astype(float), np.nan)
-    try:
-        matrix = np.asarray(x)
-        matrix = (
-            matrix
-            if matrix.dtype.kind in "fiubc"
-            else np.where(pd.isna(matrix), np.nan, matrix).astype(float)
-        )
-    except (TypeError, ValueError) as error:
-        raise DataError(
-            f"x must be a matrix of numbers ({error}). Use a formula for factors."
-        ) from None
-    if matrix.ndim not in (1, 2) or matrix.dtype.kind == "c":
-        raise DataError(
-            f"x must be a formula or a matrix of real numbers, not {type(x).__name__} "
-            f"with the shape {matrix.shape} and the type {matrix.dtype}."
-        )
-    return engine_array(matrix if matrix.ndim == 2 else matrix[:, None])
-
-
-def _sparse_rows(x: Any) -> Any:
-    from scipy.sparse import csr_array
-
-    if x.ndim != 2 or x.dtype.kind == "c":
-        raise DataError("A sparse x must be a matrix of real numbers.")
-    matrix = csr_array(x, dtype=float)
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    return matrix

@@ -32,9 +32,10 @@ from .._formula.values import (
 )
 from .._types import Bools, Ints
 from .columns import engine_array
+from .matrices import MatrixTable, is_sparse
 from .sample import either
 from .surv import Surv, decode, status_codes
-from .tables import MatrixTable, Table, is_sparse
+from .tables import Table
 
 #: With more terms than this, plain numeric columns are fetched together.
 _MANY = 32

@@ -228,7 +228,9 @@ def _summary(args: Arguments) -> Value:
         raise args.error("only one column and na.rm = TRUE are allowed; see pmin() and pmax()")
     name = {"sd": "std"}.get(args.call.function, args.call.function)
     options = {"ddof": 1} if name in ("std", "var") else {}
-    return np.array([args.learn(lambda: float(getattr(np, name)(_complete(args), **options)))])
+    return np.array(
+        [float(args.learn(lambda: float(getattr(np, name)(_complete(args), **options))))]
+    )
 
 
 def _quantiles(x: Floats, probs: Floats) -> Floats:

@@ -64,7 +64,7 @@ def _scale(args: Arguments) -> Value:
         spread = float(np.sqrt(np.square(present - centre).sum() / (len(present) - 1)))
         return [centre, setting("scale", spread, 1.0)]
 
-    centre, spread = args.learn(moments)
+    centre, spread = map(float, args.learn(moments))
     return (x - centre) / spread
 
 

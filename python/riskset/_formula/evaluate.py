@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._errors import DataError, FormulaError, shorten, suggestion
+from .._errors import DataError, FormulaError, blaming, shorten, suggestion
 from . import bases, factors  # noqa: F401 (they enter their functions in the table)
 from .arithmetic import apply_operator, apply_unary
 from .calls import FUNCTIONS, Arguments, match_arguments
@@ -39,9 +40,12 @@ class Memory:
     states: dict[str, Any] = field(default_factory=dict)
     #: By name, for columns that are not numeric: the kind, and a categorical's levels.
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+    #: Whether it came from a file, and so may hold anything.
+    is_loaded: bool = False
 
     def copy(self) -> Memory:
-        return Memory(dict(self.states), {name: dict(kind) for name, kind in self.columns.items()})
+        columns = {name: dict(kind) for name, kind in self.columns.items()}
+        return Memory(dict(self.states), columns, self.is_loaded)
 
     def needed_by(self, expressions: Iterable[Node]) -> Memory:
         nodes = [node for expression in expressions for node in nodes_in(expression)]
@@ -62,7 +66,8 @@ class Evaluator:
         """The value of a whole variable, which has one entry for each row."""
         if type(node) is Name and node.name in self.table.positions:
             return self.column(node.name)
-        with np.errstate(all="ignore"):
+        guard = blaming("The saved model") if self.memory.is_loaded else nullcontext()
+        with np.errstate(all="ignore"), guard:
             value = self.evaluate(node)
         if length(value) != self.table.n_rows:
             raise FormulaError(f"{shorten(deparse(node))} does not give one value for each row.")

@@ -151,9 +151,7 @@ def _interaction(args: Arguments) -> Value:
 @function("cut", "x breaks labels include.lowest right dig.lab ordered_result")
 def _cut(args: Arguments) -> Value:
     x = as_number(as_typed(args.value("x"))[0], deparse(args.nodes["x"]))
-    breaks = np.sort(args.numbers("breaks"))
-    if len(breaks) == 1:
-        breaks = np.array(args.learn(lambda: _even_breaks(args, x)), float)
+    breaks = np.array(args.learn(lambda: _breaks(args, x)), float)
     if not (np.diff(breaks) > 0).all():
         raise args.error("the breaks must all differ")
     right, closed = args.flag("right", True), args.flag("include.lowest", False)
@@ -167,7 +165,10 @@ def _cut(args: Arguments) -> Value:
     return _relabel(args, replace(factor, ordered=args.flag("ordered_result", False)))
 
 
-def _even_breaks(args: Arguments, x: Floats) -> list[float]:
+def _breaks(args: Arguments, x: Floats) -> list[float] | list[str]:
+    if len(given := np.sort(args.numbers("breaks"))) > 1:
+        # As text, since JSON has no infinity.
+        return [repr(value) for value in given.tolist()]
     count, present = args.count("breaks", None, 2, 10_000), x[np.isfinite(x)]
     if len(present) == 0 or np.ptp(present) == 0:
         raise args.error("x does not vary")

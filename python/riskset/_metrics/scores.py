@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._data.sample import Keywords, Sample, read_array, take
+from .._data.keywords import Keywords, read_array
+from .._data.matrices import MatrixTable
+from .._data.sample import Sample, take
 from .._data.surv import Surv, as_surv
-from .._data.tables import MatrixTable, Table
+from .._data.tables import Table
 from .._errors import DataError
 from .._formula.evaluate import Evaluator, Memory
 from .._formula.values import Factor, as_number

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from .._data.columns import read_numbers
-from .._data.model_data import ModelData, Prepared, Request
+from .._data.model_data import ModelData, Prepared
+from .._data.request import Request
 from .._errors import (
     AliasWarning,
     ConvergenceWarning,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._data.model_data import Request
+from .._data.request import Request
 from .._data.sample import Sample, explain_no_rows
 from .._display.report import (
     MOST_ROWS,

@@ -10,14 +10,16 @@ import pandas as pd
 
 from .. import _core
 from .._cached import cached_property
+from .._data.keywords import Keywords
+from .._data.matrices import is_sparse, matrix_table
 from .._data.model_data import ModelData
-from .._data.sample import Keywords, either
+from .._data.sample import either
 from .._data.surv import Surv, row_label
-from .._data.tables import frame_table, is_sparse, matrix_table
+from .._data.tables import frame_table
 from .._data.variables import Variables, read_response
 from .._errors import DataError
 from .._formula.design import Design
-from .._formula.evaluate import Evaluator, Memory
+from .._formula.evaluate import Evaluator
 from .._formula.factors import conform
 from .._formula.syntax import names_in
 from .._formula.values import Factor
@@ -97,8 +99,7 @@ class NewRows(Rows):
         self.index, self._design = table.index.view(), design
         self.keywords = Keywords.read(table, **per_row)
         # A copy, so that reading a response here teaches the model nothing.
-        memory = Memory(dict(design.memory.states), design.memory.columns)
-        self.evaluator = Evaluator(table, memory, is_training=False)
+        self.evaluator = Evaluator(table, design.memory.copy(), is_training=False)
         design.check_size(table.n_rows)
         coded = design.given if needed is None else [design.coded[k] for k in needed]
         terms = None if coded is None else [term for term, _ in coded]

@@ -15,7 +15,7 @@ import numpy as np
 from .._cached import cached_property
 from .._display.fits import coefficient_grid
 from .._display.report import Report, call_line
-from .._errors import DataError, FormulaError
+from .._errors import DataError, FormulaError, blaming
 from .._formula.design import Coding, Design
 from .._formula.evaluate import Memory
 from .._formula.parser import parse_expression
@@ -31,7 +31,6 @@ FORMAT = "riskset-model"
 VERSION = 1
 #: The mean of a smaller stratum comes too close to being a row.
 _SMALLEST_STRATUM = 5
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 class SavedModel(Model):
@@ -69,7 +68,9 @@ class SavedModel(Model):
             _life_table=None,
             _strata_levels=None if strata is None else [str(level) for level in strata["levels"]],
         )
-        if not self._is_penalised:
+        if strata is not None and len(set(map(str, strata["levels"]))) < n_strata:
+            raise ValueError("a stratum is repeated")
+        if not self._is_penalised or self._hazard_means is not None:
             vars(self)["_covariance"] = _array(record["covariance"], p, p)
         if strata is not None and not self._is_penalised:
             vars(self)["_strata_predictors"] = _array(strata["predictors"], n_strata)
@@ -86,13 +87,9 @@ class SavedModel(Model):
         return self._saved_means
 
     def _rows(self, newdata: Tabular, **per_row: PerRow) -> Rows:
-        try:
+        # Codings and the kinds of columns are first used here.
+        with blaming("The saved model"):
             return super()._rows(newdata, **per_row)
-        except (DataError, FormulaError):
-            raise
-        except _MALFORMED as error:
-            # Knots, levels and the like are first used here.
-            raise DataError(f"The saved model is damaged: {error!s:.200}.") from error
 
     def _report(self) -> Report:
         coef = self.coef[self._beta != 0] if self._is_penalised else self.coef
@@ -152,7 +149,9 @@ def _read_design(saved: dict[str, Any]) -> Design:
         isinstance(column["kind"], str) for column in saved["columns"].values()
     ):
         raise ValueError("a term or a column is not described")
-    memory = Memory(dict(saved["states"]), dict(saved["columns"]))
+    memory = Memory(dict(saved["states"]), dict(saved["columns"]), is_loaded=True)
+    if formula.response and repr(memory.states.get(deparse(formula.response), 1)) not in ("1", "2"):
+        raise ValueError("the status of an event is neither 1 nor 2")
     return Design(
         formula,
         codings,
@@ -196,7 +195,7 @@ def _record_of(model: FittedModel, bands: bool) -> dict[str, Any]:
 def _without_rows(record: dict[str, Any]) -> dict[str, Any]:
     """Leave out the means from which training rows could be worked out."""
     strata = record["strata"]
-    if strata is not None and strata["any_small"]:
+    if strata is not None and strata.get("any_small", True):
         strata = {**strata, "means": None}
     return {**record, "strata": strata, "baseline": {**record["baseline"], "means": None}}
 
@@ -259,9 +258,10 @@ def load(path: str | os.PathLike[str]) -> SavedModel:
             f"{name} has format version {version}, newer than the {VERSION} that this riskset "
             "reads. Upgrade riskset."
         )
-    try:
+    with blaming(name):
         if version != VERSION or saved["sha256"] != _checksum(_canonical(saved["model"])):
             raise ValueError("its version or checksum is wrong")
-        return SavedModel(saved["model"])
-    except _MALFORMED as error:
-        raise DataError(f"{name} is damaged: {error!s:.200}.") from None
+        try:
+            return SavedModel(saved["model"])
+        except (DataError, FormulaError) as error:
+            raise ValueError(error) from None

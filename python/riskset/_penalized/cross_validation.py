@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from .._data.columns import read_numbers
-from .._data.model_data import Prepared, Request
+from .._data.model_data import Prepared
+from .._data.request import Request
 from .._display.report import Grid, Printable, Report, call_line, counts, numbers, rows_line
 from .._errors import (
     ConvergenceWarning,

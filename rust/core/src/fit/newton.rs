@@ -1,11 +1,11 @@
 //! Newton's method with step halving.
 
-use crate::Result;
 use crate::data::{Design, Problem};
 use crate::error::require;
 use crate::likelihood::{Information, Scan};
 use crate::linalg::{Ldl, Mat, axpy, dot, zeros};
 use crate::runtime::Monitor;
+use crate::{Error, Result};
 
 /// More columns than this is a job for a penalised model, and their covariance takes gigabytes.
 pub const MOST_COLUMNS: usize = 10_000;
@@ -139,6 +139,8 @@ impl<'a> Newton<'a> {
             columns.len() <= MOST_COLUMNS,
             "an unpenalised model is limited to 10,000 columns",
         )?;
+        let p = columns.len();
+        Mat::check_room(6 * p, p).map_err(|_| Error::OutOfMemory(p, p))?;
         let loglik = self.evaluate(columns, coef)?;
         require(loglik.is_finite(), "the starting coefficients are too large to evaluate")?;
         Ok(Point::of(&self.scan, self.problem.x, columns, coef.to_vec()))

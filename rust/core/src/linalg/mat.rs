@@ -63,6 +63,15 @@ impl Mat {
         Ok(Self::over(buffer, rows, cols))
     }
 
+    /// Fails if so much memory cannot be had now. It stands before work whose many smaller
+    /// allocations could only abort.
+    pub fn check_room(rows: usize, cols: usize) -> Result<()> {
+        if rows.saturating_mul(cols) > 1 << 20 {
+            std::hint::black_box(Self::try_zeros(rows, cols)?);
+        }
+        Ok(())
+    }
+
     pub fn from_fn(rows: usize, cols: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
         let mut mat = Self::zeros(rows, cols);
         for (j, column) in mat.columns_mut().enumerate() {

@@ -10,6 +10,7 @@ use crate::data::Problem;
 use crate::error::require;
 use crate::fit::MOST_COLUMNS;
 use crate::likelihood::Information;
+use crate::linalg::Mat;
 use crate::runtime::Monitor;
 
 /// A ridge path has no lambda at which all is zero; it starts where this alpha's would.
@@ -153,6 +154,9 @@ fn begin<'a>(
     monitor: &'a Monitor,
 ) -> Result<(Solver<'a>, Plan)> {
     require(options.tol > 0.0, "tol must be positive")?;
+    // The sketch, the factor and the solver's vectors.
+    let n = problem.n_rows();
+    Mat::check_room(n, problem.x.work(&problem.all_columns(), n) / n / 3 + 20)?;
     let mut solver =
         Solver::new(problem, coordinates, (vec![0.0; coordinates.len()], 0.0), monitor);
     let null_loglik = solver.loss.scan.loglik;

@@ -1,0 +1,103 @@
+"""`coxnet`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .._data.model_data import Prepared
+from .._data.request import Request
+from .._running import running
+from .._types import PerRow, Tabular
+from .path import CoxPath, solve
+from .settings import PathSettings
+
+if TYPE_CHECKING:
+    pass
+
+
+def coxnet(
+    formula: str | Tabular,
+    data: Tabular,
+    *,
+    alpha: float = 1.0,
+    lambdas: Any = None,
+    n_lambda: int = 100,
+    lambda_min_ratio: float | None = None,
+    standardize: bool = True,
+    penalty_factor: Any = None,
+    lower_limits: Any = None,
+    upper_limits: Any = None,
+    max_nonzero: int | None = None,
+    tol: float = 1e-4,
+    ties: str = "efron",
+    weights: PerRow = None,
+    strata: PerRow = None,
+    offset: PerRow = None,
+    cluster: PerRow = None,
+    subset: PerRow = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> CoxPath:
+    """Fit the lasso, ridge or elastic-net path of a Cox model, with glmnet's objective.
+
+    Parameters
+    ----------
+    formula, data, ties, weights, strata, offset, subset
+        As for `coxph`. A matrix may be SciPy sparse, and is never made dense.
+    cluster : str or array-like, optional
+        Rows that `validate` resamples together. The path does not depend on it.
+    alpha : float
+        1 is the lasso and 0 is ridge.
+    lambdas : array-like, optional
+        All are solved, from the largest down. By default, `n_lambda` values fall geometrically to
+        `lambda_min_ratio` of the first (0.01 with more columns than rows, otherwise 1e-4), and
+        the path ends early once the deviance explained stops growing.
+    standardize : bool
+        Penalise coefficients on the scale of unit variance. They are reported on the data's scale.
+    penalty_factor : array-like or dict, optional
+        By coefficient, or by term or coefficient name. 0 is no penalty and infinity excludes.
+    lower_limits, upper_limits : float, array-like or dict, optional
+        Bounds on the coefficients, which must include zero.
+    max_nonzero : int, optional
+        End the path before it has more non-zero coefficients than this.
+    tol : float
+        The largest violation of the optimality (KKT) conditions, divided by lambda.
+    n_jobs, progress
+        Threads (all cores by default), and whether to show a bar (by default, on long runs).
+
+    Returns
+    -------
+    CoxPath
+
+    Examples
+    --------
+    >>> path = rs.coxnet("Surv(ttr, relapse) ~ grp + age + race", rs.datasets.pharmaco_smoking())
+    >>> path.entry_order()["term"].head(2).tolist()
+    ['grppatchOnly', 'age']
+    """
+    request = Request.read(
+        formula,
+        data,
+        ties,
+        weights=weights,
+        strata=strata,
+        offset=offset,
+        cluster=cluster,
+        subset=subset,
+    )
+    with running(n_jobs, progress, "coxnet"):
+        loaded = Prepared.of(request).load()
+        settings = PathSettings.read(
+            loaded,
+            alpha=alpha,
+            lambdas=lambdas,
+            n_lambda=n_lambda,
+            lambda_min_ratio=lambda_min_ratio,
+            standardize=standardize,
+            penalty_factor=penalty_factor,
+            lower_limits=lower_limits,
+            upper_limits=upper_limits,
+            max_nonzero=max_nonzero,
+            tol=tol,
+        )
+        return solve(loaded, settings)

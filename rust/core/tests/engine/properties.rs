@@ -1,0 +1,142 @@
+//! Tiny and hostile data through every part of the engine: a right answer or an error.
+
+use ndarray::Array2;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+use riskset_core::data::{Block, Response, RiskSets, Source, Ties};
+use riskset_core::fit::{self, Baseline, LifeTable, LogRank, NewtonOptions};
+use riskset_core::metrics::{ConcordanceOptions, Roc, concordance};
+use riskset_core::path::{Grid, Measure, PathOptions, Penalty, cross_validate};
+use riskset_core::runtime::Monitor;
+use riskset_core::select::{SubsetSearch, best_subsets, fit_candidates, screen};
+
+use crate::cohort::{COLUMNS, Cohort};
+
+/// Up to a dozen rows, whose columns are drawn from `values` and weights from `weights`.
+fn cohorts(values: &'static [f64], weights: &'static [f64]) -> impl Strategy<Value = Cohort> {
+    let row = (0..4u8, select(&[1.0, 2.0, 9.0][..]), any::<bool>(), 0..2u32, select(weights));
+    (vec((row, vec(select(values), 3)), 0..12), any::<bool>()).prop_map(|(rows, efron)| Cohort {
+        start: rows.iter().map(|(row, _)| f64::from(row.0) - row.1).collect(),
+        stop: rows.iter().map(|(row, _)| f64::from(row.0)).collect(),
+        event: rows.iter().map(|(row, _)| row.2).collect(),
+        strata: rows.iter().map(|(row, _)| row.3).collect(),
+        weights: rows.iter().map(|(row, _)| row.4).collect(),
+        x: Array2::from_shape_fn((rows.len(), 3), |(i, j)| rows[i].1[j]),
+        ties: if efron { Ties::Efron } else { Ties::Breslow },
+    })
+}
+
+fn plain() -> impl Strategy<Value = Cohort> {
+    cohorts(&[0.0, 1.0, -2.0, 0.5], &[1.0, 1.0, 0.0, 2.5])
+}
+
+fn hostile() -> impl Strategy<Value = Cohort> {
+    let spoiler = (0..150usize, select(&[f64::NAN, f64::INFINITY, -1e300][..]));
+    let cohorts = cohorts(&[0.0, 1.0, 1.0, -3.0, 1e-12, 1e12], &[1.0, 1.0, 0.0, 1e-12, 1e12]);
+    (cohorts, spoiler).prop_map(|(mut cohort, (at, bad))| {
+        let Cohort { start, stop, weights, x, .. } = &mut cohort;
+        start
+            .iter_mut()
+            .chain(stop)
+            .chain(weights)
+            .chain(x)
+            .skip(at)
+            .take(1)
+            .for_each(|v| *v = bad);
+        cohort
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(0),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(2000)
+    })]
+
+    #[test]
+    fn the_scan_is_the_naive_likelihood(cohort in plain(), coef in vec(-20.0..20.0, 3)) {
+        let Ok(data) = cohort.load() else { return Ok(()) };
+        let (found, expected) = (data.problem().scan_at(&COLUMNS, &coef)?, cohort.loglik(&coef));
+        prop_assert!((found.loglik - expected).abs() <= 1e-8 * (1.0 + expected.abs()));
+    }
+
+    #[test]
+    fn concordance_counts_every_pair(cohort in plain()) {
+        let Ok(data) = cohort.load() else { return Ok(()) };
+        let risk = data.index.sorted(&cohort.x.column(0).to_vec());
+        let found = concordance(&data.index, &data.weights.row, &risk, Default::default())?;
+        prop_assert_eq!([found.discordant, found.tied_risk, found.concordant], pairs(&cohort));
+    }
+
+    #[test]
+    fn nothing_panics_and_no_estimate_is_nan(cohort in hostile()) {
+        if let Ok(values) = run_everything(&cohort) {
+            prop_assert!(values.iter().all(|value| value.is_finite()), "{:?}", values);
+        }
+    }
+}
+
+/// The weight of the pairs in which the event has the lower, the same and the higher first column.
+fn pairs(cohort: &Cohort) -> [f64; 3] {
+    let Cohort { start, stop, event, strata, weights, x, .. } = cohort;
+    let mut totals = [0.0; 3];
+    for i in (0..stop.len()).filter(|&i| event[i]) {
+        for k in (0..stop.len()).filter(|&k| strata[k] == strata[i] && start[k] < stop[i]) {
+            if stop[k] > stop[i] || (stop[k] == stop[i] && !event[k]) {
+                totals[(x[(i, 0)].total_cmp(&x[(k, 0)]) as i8 + 1) as usize] +=
+                    weights[i] * weights[k];
+            }
+        }
+    }
+    totals
+}
+
+/// The results that must be finite. The other calls only have to return.
+fn run_everything(cohort: &Cohort) -> riskset_core::Result<Vec<f64>> {
+    let (data, monitor, options) = (cohort.load()?, &Monitor::default(), NewtonOptions::default());
+    let (problem, index, n) = (data.problem(), &data.index, data.index.n_rows());
+    let (rows, arms): (Vec<u32>, Vec<u32>) = (0..n as u32).map(|row| (row, row % 2)).unzip();
+    let risk = cohort.x.column(0).to_vec();
+
+    LifeTable::new(index, &data.weights).jackknife_variance(index, &data.weights, &arms)?;
+    LogRank::new(index, &arms, 2, 1.0)?.statistic()?;
+    let censored = Response { start: None, stop: &cohort.stop, event: &cohort.event, strata: None };
+    let (pooled, ones) = (RiskSets::new(censored)?, vec![1.0; n]);
+    Roc::new(&pooled, &ones, &risk, false)?.standard_errors(&[0.0, 1.5], None, None, monitor)?;
+    concordance(&pooled, &ones, &risk, ConcordanceOptions { uno: true, ..Default::default() })?;
+
+    let found = fit::fit(problem, &COLUMNS, &[0.0; 3], options, monitor)?;
+    let mut values = [&found.coef[..], &[found.loglik]].concat();
+    let scan = problem.scan_at(&COLUMNS, &found.coef)?;
+    values.extend(Baseline::new(&scan, &[]).log_hazard);
+    fit::score_residuals(&scan, problem.x, &COLUMNS, Some(&arms))?;
+    fit::schoenfeld_residuals(&scan, problem.x, &COLUMNS)?;
+    let times = fit::scaled_times(index, false);
+    fit::test_proportionality(problem, (&COLUMNS, &found.coef), &times, &[0..1, 0..3]).ok();
+
+    let fewer = [vec![0], vec![1, 2]];
+    let candidates = fit_candidates(problem, (&COLUMNS, &found.coef), &fewer, options, monitor)?;
+    values.extend(candidates.iter().map(|candidate| candidate.loglik));
+    let terms = COLUMNS.iter().map(|&j| (vec![j], 0)).collect();
+    let search = SubsetSearch { fixed: Vec::new(), terms, k: 2.0, per_size: Some(2) };
+    values.extend(best_subsets(problem, &search, monitor)?.iter().map(|subset| subset.criterion));
+    screen(
+        problem,
+        &Source::new(vec![Block::F64(cohort.x.view())], n)?,
+        &rows,
+        Some(&arms),
+        monitor,
+    )?;
+
+    let (penalty, grid) = (Penalty::uniform(0.5, 3), Grid::Default { count: 4, min_ratio: 0.1 });
+    let options = [PathOptions { penalty, grid, tol: 1e-4, max_nonzero: 3, start: None }];
+    for found in
+        cross_validate(problem, &options, &[&arms], Measure::Deviance, monitor).unwrap_or_default()
+    {
+        values.extend(found.path.solutions.iter().flat_map(|solution| solution.coef.clone()));
+    }
+    Ok(values)
+}
