@@ -1,10 +1,9 @@
 """riskset's side. A task returns its calls by interface."""
 
 import copy
-import gc
-import os
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,33 +11,60 @@ import polars
 
 import riskset as rs
 from exchange import formula, frame_and_terms, read
+from memory import peak_megabytes
 from riskset._running import running
-from riskset.sklearn import CoxNetCV, CoxPH
+from riskset.sklearn import CoxNet, CoxNetCV, CoxPH
 
 
 def response(d):
     return rs.Surv(d.time, d.event) if d.start is None else rs.Surv(d.start, d.time, d.event)
 
 
-def _interfaces(d, function, estimator, **options):
-    def arrays(x):
-        return lambda: function(x, response(d), strata=d.stratum, **options)
+def _inputs(d):
+    """By interface: the first two arguments of a fit, its strata, and the same rows as new data."""
+
+    def matrix(x):
+        return lambda: (x, response(d)), d.stratum, x
+
+    def table(rows):
+        return lambda: (text, rows), None, rows
 
     if hasattr(d.x, "indptr"):
-        return {"arrays": arrays(d.x), "CSR": arrays(d.x.tocsr())}
+        return {"arrays": matrix(d.x), "CSR": matrix(d.x.tocsr())}
     frame, terms = frame_and_terms(d)
-    other, text = polars.from_pandas(frame), formula(d, terms)
+    text = formula(d, terms)
+    inputs = {"arrays": matrix(d.x), "Fortran": matrix(np.asfortranarray(d.x))}
+    return inputs | {"pandas": table(frame), "polars": table(polars.from_pandas(frame))}
+
+
+def _interfaces(d, function, estimator=None, **options):
     calls = {
-        "arrays": arrays(d.x),
-        "Fortran": arrays(np.asfortranarray(d.x)),
-        "pandas": lambda: function(text, frame, **options),
-        "polars": lambda: function(text, other, **options),
+        name: lambda given=given, strata=strata: function(*given(), strata=strata, **options)
+        for name, (given, strata, _) in _inputs(d).items()
     }
-    return calls | (
-        {"sklearn": lambda: estimator().fit(d.x, response(d), strata=d.stratum)}
-        if estimator
-        else {}
-    )
+    if estimator:
+        calls["sklearn"] = lambda: estimator().fit(d.x, response(d), strata=d.stratum)
+    return calls
+
+
+def _on_new_rows(call, by_estimator=None, *, has_follow_up=False):
+    """As `_after_fit`, for a call that reads data: through each interface."""
+
+    def task(d):
+        inputs = _inputs(d)
+        calls = {}
+        for name in ["pandas", "polars"] + ["arrays", "Fortran"] * (not has_follow_up):
+            given, _, rows = inputs[name]
+            calls[name] = partial(_on_copy, call, rs.coxph(*given()), rows)
+        if by_estimator:
+            calls["sklearn"] = partial(by_estimator, CoxPH().fit(d.x, response(d)), d.x)
+        return calls
+
+    return task
+
+
+def _on_copy(call, fit, rows):
+    return call(copy.copy(fit), rows)
 
 
 def _on_frames(d, call):
@@ -51,7 +77,7 @@ def _after_fit(d, call):
     """The fit is not timed. Each run gets a copy of it that has cached nothing."""
     frame, terms = frame_and_terms(d)
     fit = rs.coxph(formula(d, terms), frame)
-    return {"pandas": lambda: call(copy.copy(fit), frame)}
+    return {"pandas": partial(_on_copy, call, fit, frame)}
 
 
 def _with_fit(call):
@@ -86,32 +112,83 @@ def _many(d):
 
 
 def _screen(d):
-    frame = {"time": d.time, "event": d.event}
-    return {"arrays": lambda: rs.screen("Surv(time, event) ~ 1", frame, d.x)}
+    frame, terms = frame_and_terms(d)
+    text, follow_up, names = formula(d, "1"), frame[["time", "event"]], terms.split(" + ")
+    features = {"arrays": d.x, "Fortran": np.asfortranarray(d.x)}
+    frames = {"pandas": frame, "polars": polars.from_pandas(frame)}
+    return {name: partial(rs.screen, text, follow_up, x) for name, x in features.items()} | {
+        name: partial(rs.screen, text, own, names) for name, own in frames.items()
+    }
 
 
+def _two_fits(call):
+    """The model of the first column alone, and that of all."""
+
+    def task(d):
+        frame, terms = frame_and_terms(d)
+        small, large = (rs.coxph(formula(d, own), frame) for own in ("x0", terms))
+        return {"pandas": lambda: call(copy.copy(small), copy.copy(large))}
+
+    return task
+
+
+def _off_grid(d):
+    path = rs.coxnet(d.x, response(d))
+    return {"arrays": lambda: path.at(LAMBDA).predict(d.x)}
+
+
+def _save_and_load(d):
+    def call(fit, frame):
+        fit.save(d.folder / "model.json")
+        return rs.load(d.folder / "model.json")
+
+    return _after_fit(d, call)
+
+
+LAMBDA = 0.02
+DAYS = [30, 180, 365]
 AFTER_FIT = {
     "score_residuals": lambda fit, frame: fit.residuals("score"),
     "dfbeta": lambda fit, frame: fit.residuals("dfbeta"),
     "schoenfeld": lambda fit, frame: fit.residuals("schoenfeld"),
-    "predict": lambda fit, frame: fit.predict(frame, se=True),
-    "expected": lambda fit, frame: fit.predict(frame, type="expected", se=True),
-    "curves": lambda fit, frame: fit.survfit(frame[:20]).tidy(),
     "zph": lambda fit, frame: rs.cox_zph(fit),
     "anova": lambda fit, frame: rs.anova(fit),
     "drop1": lambda fit, frame: rs.drop1(fit),
+    "update": lambda fit, frame: fit.update("~ . - x0"),
     "best_subset": lambda fit, frame: rs.best_subset(fit),
     "validate": lambda fit, frame: rs.validate(rs.step(fit)),
 }
 TASKS = {
     "formula": lambda d: _on_frames(d, lambda frame, terms: rs.coxph(formula(d, terms), frame)),
     "coxph": lambda d: _interfaces(d, rs.coxph, CoxPH),
-    "robust": lambda d: {"arrays": lambda: rs.coxph(d.x, response(d), cluster=d.subject).se},
-    "path": lambda d: _interfaces(d, rs.coxnet, None, alpha=d.alpha),
+    "robust": lambda d: _interfaces(
+        d, lambda *given, **more: rs.coxph(*given, cluster=d.subject, **more).se
+    ),
+    "path": lambda d: _interfaces(d, rs.coxnet, alpha=d.alpha),
+    "one_lambda": lambda d: _interfaces(d, rs.coxnet, partial(CoxNet, LAMBDA), lambdas=[LAMBDA]),
+    "off_grid": _off_grid,
     "cv": lambda d: _interfaces(d, rs.cv_coxnet, CoxNetCV),
+    "cv_by_concordance": lambda d: _interfaces(
+        d, rs.cv_coxnet, partial(CoxNetCV, measure="C"), measure="C"
+    ),
     "summary": _with_fit(lambda fit: repr(fit.summary())),
     "martingale": _with_fit(lambda fit: fit.residuals()),
     "basehaz": _with_fit(lambda fit: fit.basehaz()),
+    "risk_scores": _on_new_rows(lambda fit, rows: fit.predict(rows), CoxPH.predict),
+    "predict": _on_new_rows(lambda fit, rows: fit.predict(rows, se=True)),
+    "expected": _on_new_rows(
+        lambda fit, rows: fit.predict(rows, type="expected", se=True), has_follow_up=True
+    ),
+    "curves": _on_new_rows(lambda fit, rows: fit.survfit(rows[:20]).tidy()),
+    "survival_at_times": _on_new_rows(
+        lambda fit, rows: fit.survfit(rows[:2000]).at(DAYS),
+        lambda estimator, x: estimator.predict_survival(x[:2000], DAYS),
+    ),
+    "concordance_on_new_rows": _on_new_rows(rs.concordance, has_follow_up=True),
+    "add1": _two_fits(rs.add1),
+    "nested_anova": _two_fits(rs.anova),
+    "compare": _two_fits(rs.compare),
+    "save_and_load": _save_and_load,
     "step": _step,
     "many": _many,
     "screen": _screen,
@@ -124,7 +201,7 @@ TASKS = {
         d, lambda frame, terms: rs.survfit(formula(d, "arm"), frame).tidy()
     ),
     "survdiff": lambda d: _on_frames(d, lambda frame, terms: rs.survdiff(formula(d, "arm"), frame)),
-} | {name: lambda d, call=call: _after_fit(d, call) for name, call in AFTER_FIT.items()}
+} | {name: partial(_after_fit, call=call) for name, call in AFTER_FIT.items()}
 
 
 def calls(d):
@@ -137,49 +214,36 @@ def on_one_thread(call):
         return call()
 
 
+def _sizes(table):
+    """The root mean square of each column."""
+    return np.sqrt(np.mean(np.square(np.asarray(table, float)), axis=0))
+
+
+#: By task: the numbers that are set beside R's. `peers/r.R` reads the same from its results.
+READERS = {
+    **dict.fromkeys(("formula", "coxph", "update"), lambda fit: fit.coef),
+    **dict.fromkeys(("robust", "time_roc", "martingale", "risk_scores"), lambda values: values),
+    **dict.fromkeys(("score_residuals", "dfbeta", "schoenfeld", "predict", "expected"), _sizes),
+    **dict.fromkeys(("concordance", "concordance_on_new_rows"), lambda c: [c.estimate, c.se]),
+    **dict.fromkeys(("anova", "nested_anova"), lambda table: table["loglik"]),
+    **dict.fromkeys(("drop1", "add1", "compare"), lambda table: table["aic"]),
+    **dict.fromkeys(("curves", "kaplan_meier"), lambda table: _sizes(table["estimate"])),
+    "survival_at_times": _sizes,
+    "basehaz": lambda table: _sizes(table["hazard"]),
+    "step": lambda fit: fit.aic,
+    "screen": lambda table: table["coef"],
+    "survdiff": lambda test: test.chisq,
+    "zph": lambda test: test.table["chisq"],
+    "brier": lambda result: result.score,
+    "best_subset": lambda result: result.best.aic,
+}
+
+
 def comparable(task, result):
     """What is set beside a peer's answer, or checked by the KKT conditions."""
-    if task in ("formula", "coxph"):
-        return {"value": result.coef.to_numpy()}
-    if task in ("path", "cv"):
-        path = result if task == "path" else result.path
+    if isinstance(path := getattr(result, "path", result), rs.CoxPath):
         return {"lambdas": path.lambdas.to_numpy(), "coefs": path.coefs.to_numpy()}
-    readers = {
-        "step": lambda: result.aic,
-        "screen": lambda: result["coef"],
-        "concordance": lambda: [result.estimate, result.se],
-    }
-    readers |= dict.fromkeys(("robust", "time_roc", "martingale"), lambda: result)
-    readers |= {
-        "survdiff": lambda: result.chisq,
-        "zph": lambda: result.table["chisq"],
-        "brier": lambda: result.score,
-    }
-    readers["best_subset"] = lambda: result.best.aic
-    return {"value": np.asarray(readers[task]())} if task in readers else {}
-
-
-#: Makes glibc return freed memory, which it would otherwise reuse unseen by `peak_megabytes`.
-EXACT_MEMORY = {**os.environ, "MALLOC_MMAP_THRESHOLD_": "65536", "MALLOC_TRIM_THRESHOLD_": "65536"}
-
-
-def peak_megabytes(call):
-    """How far a process under EXACT_MEMORY grows during one call. It needs Linux's /proc."""
-    if not Path("/proc/self/clear_refs").exists():
-        return float("nan")
-
-    def status(field):
-        return next(
-            int(line.split()[1])
-            for line in Path("/proc/self/status").read_text().splitlines()
-            if line.startswith(field)
-        )
-
-    gc.collect()
-    Path("/proc/self/clear_refs").write_text("5")
-    before = status("VmRSS")
-    call()
-    return (status("VmHWM") - before) * 1024 / 1e6
+    return {"value": np.asarray(READERS[task](result))} if task in READERS else {}
 
 
 if __name__ == "__main__":

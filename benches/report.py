@@ -34,6 +34,11 @@ def ratio(row):
     return fastest(row)["seconds"] / next(iter(row["interfaces"].values()))
 
 
+def memory(row):
+    used, bound = row["megabytes"], row.get("bound")
+    return f"{used:.0f}" + (f" of {bound:.0f}{', over' * (used > bound)}" if bound else "")
+
+
 def line(row):
     peer, (own, *_) = fastest(row), row["interfaces"].values()
     over = "over " if "cut_off" in peer else ""
@@ -45,26 +50,9 @@ def line(row):
         "" if value is None else f"{value:.1e}" for value in (row.get("kkt"), peer.get("accuracy"))
     ]
     verdict = f"{row['target']}x" + ("" if ratio(row) >= row["target"] else ", missed")
-    cells = [
-        row["name"],
-        duration(own),
-        duration(row["one_thread"]),
-        f"{peer['peer']}, {over}{duration(peer['seconds'])}",
-    ]
-    return (
-        "| "
-        + " | ".join(
-            [
-                *cells,
-                f"{over}{times(ratio(row))}",
-                verdict,
-                others,
-                f"{row['megabytes']:.0f}",
-                *small,
-            ]
-        )
-        + " |"
-    )
+    cells = [row["name"], duration(own), duration(row["one_thread"])]
+    cells += [f"{peer['peer']}, {over}{duration(peer['seconds'])}", f"{over}{times(ratio(row))}"]
+    return f"| {' | '.join([*cells, verdict, others, memory(row), *small])} |"
 
 
 def notes(results):

@@ -18,6 +18,7 @@ import numpy as np  # noqa: E402
 
 import exchange  # noqa: E402
 import kkt  # noqa: E402
+import memory  # noqa: E402
 import ours  # noqa: E402
 import report  # noqa: E402
 from workloads import WORKLOADS  # noqa: E402
@@ -35,6 +36,7 @@ COMMANDS = {
     "adelie": ("adelie/bin/python", "pypi_adelie.py", [["1"], [str(os.cpu_count())]]),
 }
 LONGEST_PEER = 60
+BOUNDED = ("coxph", "robust", "path", "one_lambda", "cv", "cv_by_concordance")
 
 
 def ask_peer(name, arguments, folder, limit):
@@ -71,7 +73,7 @@ def accuracy(d, answer, own):
 
 def megabytes(folder):
     return float(
-        subprocess.check_output([sys.executable, ours.__file__, folder], env=ours.EXACT_MEMORY)
+        subprocess.check_output([sys.executable, ours.__file__, folder], env=memory.EXACT_MEMORY)
     )
 
 
@@ -95,6 +97,10 @@ def run(workload, seed, seconds):
             "target": workload.target,
             "megabytes": megabytes(folder),
         }
+        if d.task in BOUNDED and isinstance(d.x, np.ndarray) and d.x.size >= 10**6:
+            row["bound"] = memory.bound_megabytes(
+                d.n, d.p, int(np.count_nonzero(own.get("coefs", 0)))
+            )
         row["one_thread"] = exchange.measure(lambda: ours.on_one_thread(main), seconds)[0]
         row["interfaces"] = {
             name: exchange.measure(call, seconds)[0] for name, call in calls.items()

@@ -4,14 +4,16 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars
 
 import riskset as rs
 from exchange import measure
-from ours import EXACT_MEMORY, peak_megabytes
+from memory import EXACT_MEMORY, peak_megabytes
 from report import duration
 from riskset._data.model_data import Prepared
 from riskset._data.request import Request
@@ -69,18 +71,18 @@ def threads():
 
 
 def memory():
-    for function, shape in (
-        (rs.coxph, (1_000_000, 20)),
-        (rs.coxnet, (500, 20_000)),
-        (rs.cv_coxnet, (50_000, 100)),
-    ):
+    for function, shape in ((rs.coxph, (1_000_000, 20)), (rs.coxnet, (500, 20_000))):
         data = cohort(0, *shape)
-        on_arrays(function, data)()  # Loads the code.
-        copies = peak_megabytes(on_arrays(function, data)) * 1e6 / data.x.nbytes
-        show(
-            f"Memory: `{function.__name__}`, {shape[0]:,} x {shape[1]:,}",
-            f"{copies:.2f} copies of x",
-        )
+        frame, y, gapped = data.frame(), rs.Surv(data.time, data.event), data.x.copy()
+        gapped[0, 0], text = np.nan, "Surv(time, event) ~ ."
+        inputs = {"arrays": (data.x, y), "with a missing value": (gapped, y)}
+        inputs |= {"pandas": (text, frame), "polars": (text, polars.from_pandas(frame))}
+        copies = []
+        for name, given in inputs.items():
+            function(*given)  # Loads the code.
+            used = peak_megabytes(partial(function, *given)) * 1e6
+            copies.append(f"{name} {used / data.x.nbytes:.2f}")
+        show(f"Copies of x: `{function.__name__}`, {shape[0]:,} x {shape[1]:,}", ", ".join(copies))
     data, rng = cohort(0, 5000, 2), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
         features = np.lib.format.open_memmap(Path(scratch, "x.npy"), "w+", np.int8, (5000, 100_000))

@@ -32,31 +32,31 @@ def synthetic(n, p, rho=0.3, make=cohort, **options):
     return partial(make, n=n, p=p, rho=rho, **options)
 
 
-def _features(size, data, quick):
+def _features(size, data):
     """What follows a fit, at one size."""
-    both = (
-        "martingale",
-        "score_residuals",
-        "schoenfeld",
-        "predict",
-        "basehaz",
-        "zph",
-        "kaplan_meier",
-        "survdiff",
+    both = ("martingale", "score_residuals", "schoenfeld", "risk_scores", "predict", "basehaz")
+    both += ("zph", "kaplan_meier", "survdiff")
+    only_r = ("summary", "dfbeta", "expected", "curves", "survival_at_times", "update", "anova")
+    only_r += (
+        "concordance_on_new_rows",
+        "drop1",
+        "add1",
+        "nested_anova",
+        "compare",
+        "save_and_load",
     )
-    only_r = ("summary", "dfbeta", "expected", "curves", "anova", "drop1")
     return [
         Workload(
             f"{'fit and ' * (task in WITH_FIT)}{task.replace('_', ' ')}, {size}",
             task,
             data,
             FITTERS if task in both else R,
-            quick=quick,
         )
         for task in (*both, *only_r)
     ]
 
 
+SMALL = synthetic(200, 5)
 TALL, WIDE = synthetic(100_000, 20), synthetic(50_000, 100, 0.5)
 WORKLOADS = [
     Workload("coxph, smoking data", "formula", smoking, FITTERS, quick=True),
@@ -103,8 +103,9 @@ WORKLOADS = [
     Workload("concordance, 200", "concordance", partial(scored, n=200), FITTERS),
     Workload("time_roc, 500 x 100 times", "time_roc", partial(scored, n=500), ("scikit-survival",)),
     Workload("brier, 20,000 x 100 times", "brier", synthetic(20_000, 5), R),
-    Workload("brier, 200 x 100 times", "brier", synthetic(200, 5), R),
-    Workload("coxph, 200 x 5", "coxph", synthetic(200, 5), FITTERS),
+    Workload("brier, 200 x 100 times", "brier", SMALL, R),
+    Workload("coxph, 200 x 5", "coxph", SMALL, FITTERS),
+    Workload("coxph by formula, 200 x 5", "formula", SMALL, FITTERS),
     Workload("coxph, no ties", "coxph", synthetic(100_000, 20, days=False), FITTERS),
     Workload("coxph, ten distinct times", "coxph", synthetic(100_000, 20, distinct=10), FITTERS),
     Workload("coxph, 1% events", "coxph", synthetic(100_000, 20, event_share=0.01), FITTERS),
@@ -139,11 +140,30 @@ WORKLOADS = [
         ("adelie", *GLMNETS),
     ),
     Workload("10-fold CV, 200 x 10", "cv", synthetic(200, 10, 0.5), ("adelie", *GLMNETS)),
-    *_features("100,000 x 20", TALL, quick=False),
+    Workload("robust fit, 200 x 5", "robust", synthetic(200, 5, clusters=50), FITTERS),
+    Workload("screen, 200 x 50", "screen", synthetic(200, 50), FITTERS),
+    Workload("screen, 20,000 x 200", "screen", synthetic(20_000, 200), FITTERS),
+    Workload("coxph_many, 4 groups of 50", "many", synthetic(200, 3, clusters=4), FITTERS),
+    Workload("best_subset, 200 x 5", "best_subset", SMALL, R),
+    Workload("validate of step, 1,000 x 5", "validate", synthetic(1000, 5), R),
+    *(
+        Workload(f"{name}, {size}", task, data, peers)
+        for size, data in (
+            ("200 x 10", synthetic(200, 10, 0.5)),
+            ("10,000 x 200", synthetic(10_000, 200, 0.5)),
+        )
+        for name, task, peers in (
+            ("lasso at one lambda", "one_lambda", PATHS),
+            ("path.at and predict", "off_grid", GLMNETS),
+            ("CV by concordance", "cv_by_concordance", GLMNETS),
+        )
+    ),
+    Workload("lasso at one lambda, lymphoma", "one_lambda", lymphoma, PATHS),
+    *_features("100,000 x 20", TALL),
     *(
         w
-        for w in _features("10,000 strata", synthetic(100_000, 20, strata=10_000), False)
+        for w in _features("10,000 strata", synthetic(100_000, 20, strata=10_000))
         if w.task in ("martingale", "score_residuals", "basehaz", "zph", "survdiff")
     ),
-    *_features("200 x 5", synthetic(200, 5), quick=False),
+    *_features("200 x 5", SMALL),
 ]

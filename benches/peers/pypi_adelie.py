@@ -45,4 +45,4 @@ def cv(d):
 
 
 warnings.simplefilter("ignore")
-serve({"path": path, "cv": cv}, adelie.__version__)
+serve({"path": path, "one_lambda": path, "cv": cv}, adelie.__version__)

@@ -29,4 +29,4 @@ def time_roc(d):
     return lambda: cumulative_dynamic_auc(y, y, d.risk, times)[0], None
 
 
-serve({"path": path, "time_roc": time_roc}, version("scikit-survival"))
+serve({"path": path, "one_lambda": path, "time_roc": time_roc}, version("scikit-survival"))

@@ -63,6 +63,7 @@ TASKS = {
     ),
     "score_residuals": _after_fit(lambda fit, frame: survival.r.residuals(fit, type="score")),
     "schoenfeld": _after_fit(lambda fit, frame: survival.r.residuals(fit, type="schoenfeld")),
+    "risk_scores": _after_fit(lambda fit, frame: survival.predict(fit, frame)),
     "predict": _after_fit(lambda fit, frame: survival.predict(fit, frame, se_fit=True)),
     "basehaz": _on_frame(
         lambda d, frame, terms: survival.basehaz(survival.coxph(formula(d, terms), frame))

@@ -60,7 +60,10 @@ tasks <- alist(
   robust = sqrt(diag(vcov(coxph(model(terms), frame, cluster = subject)))),
   step = AIC(step(coxph(model("1"), frame), as.formula(paste("~", terms)), trace = 0)),
   path = penalised(glmnet::glmnet, alpha = d$alpha),
+  one_lambda = penalised(glmnet::glmnet, lambda = 0.02),
+  off_grid = predict(whole_path, x, s = 0.02, exact = TRUE, x = x, y = y),
   cv = penalised(glmnet::cv.glmnet),
+  cv_by_concordance = penalised(glmnet::cv.glmnet, type.measure = "C"),
   concordance = with(concordancefit(y, d$risk, reverse = TRUE, timewt = if (d$uno) "n/G2" else "n"), c(concordance, sqrt(var))),
   screen = vapply(seq_len(d$p), function(j) bare_fit(x[, j, drop = FALSE])$coefficients, 0),
   many = lapply(split(frame, frame$subject), function(part) coxph(model(terms), part)),
@@ -80,16 +83,39 @@ after_fit <- alist(
   expected = predict(fit, frame, type = "expected", se.fit = TRUE),
   curves = survfit(fit, frame[1:20, ]),
   zph = cox.zph(fit)$table[, "chisq"],
+  risk_scores = predict(fit, frame),
+  survival_at_times = summary(survfit(fit, head(frame, 2000), se.fit = FALSE), times = c(30, 180, 365), extend = TRUE)$surv,
+  concordance_on_new_rows = with(concordance(fit, newdata = frame), c(concordance, sqrt(var))),
+  update = coef(update(fit, ~ . - x0)),
+  add1 = add1(small, formula(fit)),
+  nested_anova = anova(small, fit),
+  compare = list(AIC(small, fit), BIC(small, fit), concordance(small), concordance(fit)),
+  save_and_load = {
+    saveRDS(lean, file.path(folder, "fit.rds"), compress = FALSE)
+    readRDS(file.path(folder, "fit.rds"))
+  },
   anova = anova(fit),
   drop1 = drop1(fit),
   brier = brier(fit, ceiling(times))$brier
 )
-is_penalised <- d$task %in% c("path", "cv")
-if (is_penalised) invisible(loadNamespace("glmnet"))
+sizes <- function(values) sqrt(colMeans(as.matrix(values)^2))
+# The numbers that ours.py reads from its own results, where they are not the result itself.
+readers <- alist(
+  score_residuals = sizes(result), dfbeta = sizes(result), schoenfeld = sizes(result),
+  predict = sizes(cbind(result$fit, result$se.fit)), expected = sizes(cbind(result$fit, result$se.fit)),
+  curves = sizes(c(result$surv)), kaplan_meier = sizes(result$surv), basehaz = sizes(result$hazard),
+  survival_at_times = sizes(t(result)), anova = result$loglik, nested_anova = result$loglik,
+  drop1 = result$AIC, add1 = result$AIC, compare = result[[1]]$AIC
+)
+is_penalised <- d$task %in% c("path", "one_lambda", "off_grid", "cv", "cv_by_concordance")
+if (is_penalised) suppressMessages(library(glmnet))
+if (d$task == "off_grid") whole_path <- penalised("glmnet")
 if (d$task %in% names(after_fit)) {
   # brier() looks the data up by name, and would find the function frame() first.
   cohort <- frame
   fit <- eval(bquote(coxph(.(model(terms)), cohort, x = TRUE)))
+  if (d$task %in% c("add1", "nested_anova", "compare")) small <- eval(bquote(coxph(.(model("x0")), cohort, x = TRUE)))
+  if (d$task == "save_and_load") lean <- update(fit, x = FALSE)
 }
 call <- c(tasks, after_fit)[[d$task]]
 
@@ -102,10 +128,11 @@ while (sum(seconds) < d$seconds && length(seconds) < 200) {
   seconds <- c(seconds, as.numeric(Sys.time() - started, units = "secs"))
 }
 answer <- list(seconds = median(seconds), version = as.character(packageVersion(if (is_penalised) "glmnet" else "survival")))
-if (d$task == "path") {
+if (d$task %in% names(readers)) result <- eval(readers[[d$task]])
+if (d$task %in% c("path", "one_lambda")) {
   # The first solution of a ridge path is for an infinite lambda, whatever its label.
   kept <- if (d$alpha == 0) -1 else seq_along(result$lambda)
-  answer <- c(answer, list(lambdas = I(result$lambda[kept]), coefs = unname(as.matrix(result$beta[, kept])), efron = packageVersion("glmnet") >= "5"))
+  answer <- c(answer, list(lambdas = I(result$lambda[kept]), coefs = unname(as.matrix(result$beta[, kept, drop = FALSE])), efron = packageVersion("glmnet") >= "5"))
 } else if (is.numeric(result) && is.null(dim(result))) {
   answer$value <- unname(result)
 }

@@ -192,3 +192,13 @@ def test_an_infinite_coefficient_has_no_calibration_slope():
     assert 0 < found.n_diverged == 40 - len(slopes)
     assert_close(found.table.loc["slope", "corrected"], np.mean(slopes))
     assert f"{found.n_diverged} had an infinite coefficient" in str(found)
+
+
+def test_a_column_of_the_same_name_with_other_values_is_not_nested():
+    frame = load("random/1")
+    large = rs.coxph("Surv(stop, event) ~ x0 + x1", frame)
+    for other in (frame.assign(x0=frame.x0.mask(frame.index == 9, 5)), frame.assign(x0=frame.x2)):
+        with pytest.raises(rs.DataError, match="not nested"):
+            rs.anova(rs.coxph("Surv(stop, event) ~ x0", other), large)
+    with pytest.raises(rs.DataError, match="not nested"):
+        rs.anova(rs.coxph("Surv(stop, event) ~ x0 + offset(off)", frame), large)

@@ -42,8 +42,11 @@ def read_column(values: Any, label: str) -> Value:
         return _read_extension(values, label)
     if isinstance(values, np.ma.MaskedArray):
         values = np.where(np.ma.getmaskarray(values), None, values.data)  # type: ignore[call-overload]
-    array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
-    array = np.asarray(array)
+    # NumPy would turn a list that mixes kinds into text, or round its long whole numbers.
+    is_plain = isinstance(values, (list, range)) and all(
+        type(value) is float or (type(value) is int and abs(value) < 2**53) for value in values
+    )
+    array = np.asarray(values, None if is_plain or isinstance(values, np.ndarray) else object)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:

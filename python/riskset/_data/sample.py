@@ -31,6 +31,13 @@ def either(first: Bools | None, second: Bools | None) -> Bools | None:
     return second if first is None else first if second is None else first | second
 
 
+def same_values(first: Array | None, second: Array | None, default: float) -> bool:
+    """Whether two vectors agree, where None stands for `default` in every row."""
+    return bool(
+        np.all((default if first is None else first) == (default if second is None else second))
+    )
+
+
 def take(values: Array, rows: Ints | None) -> Array:
     return values if rows is None else values[rows]
 
@@ -146,8 +153,7 @@ class Sample:
             self.labels.equals(other.labels) and not self.index.equals(other.index)
         ):
             return False
-        weights = [np.ones(self.n) if s.weights is None else s.weights for s in (self, other)]
-        return self.y == other.y and np.array_equal(weights[0], weights[1])
+        return self.y == other.y and same_values(self.weights, other.weights, 1)
 
     def excluded(self) -> Bools:
         """By row of the table: whether it is left out."""

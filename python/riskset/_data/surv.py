@@ -138,7 +138,9 @@ class Surv:
             (self.stop, other.stop),
             (self.event, other.event),
         ]
-        return all(a is b or np.array_equal(a, b, equal_nan=True) for a, b in pairs)
+        return all(
+            a is b or np.array_equal(a, b) or np.array_equal(a, b, equal_nan=True) for a, b in pairs
+        )
 
     def __repr__(self) -> str:
         def show(row: int) -> str:

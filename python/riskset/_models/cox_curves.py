@@ -58,7 +58,7 @@ class CoxCurves(SurvivalCurves):
         spread = Spread([self._x], len(self._x), self._model._covariance)
         rows = curves if self._owner is None else self._owner[curves]
         error = self._model._hazard_error().relative(spread, entries, rows)
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             return np.asarray(self._hazard(curves, entries) * error)
 
     def _first_below(self, survival: float) -> Ints:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._data.sample import same_values
 from .._distributions import chi_square_p
 from .._errors import DataError, FormulaError
 from .._frames import frame, labels
@@ -65,7 +66,7 @@ def anova(*fits: CoxFit) -> pd.DataFrame:
         logliks, ranks = [fit.loglik for fit in fits], [fit.df for fit in fits]
         names = [_label(fit) for fit in fits]
     warn_if_robust(fits)
-    chisq, df = np.abs(2 * np.diff(logliks, prepend=np.nan)), np.abs(np.diff(ranks, prepend=np.nan))
+    chisq, df = 2 * np.abs(np.diff([np.nan, *logliks])), np.abs(np.diff([np.nan, *ranks]))
     return frame(
         {"loglik": np.array(logliks), "chisq": chisq, "df": df, "p": chi_square_p(chisq, df)},
         labels(names),
@@ -177,15 +178,12 @@ def _check_comparable(fits: Sequence[CoxFit], function: str) -> None:
                 f"{b.n:,}), responses or weights, so their likelihoods cannot be compared. Fit "
                 "both to the rows that are complete for both."
             )
-        strata = [
-            np.zeros(s.n, int) if s.strata is None else pd.factorize(s.strata.codes)[0]
-            for s in (a, b)
-        ]
-        for what, (one, other) in {
-            "strata": strata,
-            "tie rules": ([first.ties], [fit.ties]),
-        }.items():
-            if not np.array_equal(one, other):
+        one, other = (None if s.strata is None else pd.factorize(s.strata.codes)[0] for s in (a, b))
+        for what, is_same in (
+            ("strata", same_values(one, other, 0)),
+            ("tie rules", first.ties == fit.ties),
+        ):
+            if not is_same:
                 raise DataError(
                     f"{_label(first)} and {_label(fit)} have different {what}, so their "
                     "likelihoods cannot be compared."
@@ -194,6 +192,11 @@ def _check_comparable(fits: Sequence[CoxFit], function: str) -> None:
 
 def _is_nested(small: CoxFit, large: CoxFit) -> bool:
     """Whether the large model can give any linear predictor that the small one can."""
+    inner, outer = small._data, large._data
+    if same_values(inner.sample.offset, outer.sample.offset, 0) and outer.engine.has_columns(
+        outer.columns, inner.engine, inner.columns
+    ):
+        return True
     kept, x = ~small._is_aliased, small._data.values()
     spread = np.where(kept, np.ptp(x, axis=0), 1.0)
     # A mixture with irrational weights lies in the span only if each of its columns does.

@@ -97,6 +97,16 @@ impl Data {
             .into_bound_py_any(py)
     }
 
+    fn has_columns(
+        &self,
+        py: Python,
+        columns: Vec<usize>,
+        other: &Self,
+        wanted: Vec<usize>,
+    ) -> PyResult<bool> {
+        run(py, 0, |_| self.problem().has_columns(&columns, other.problem(), &wanted))
+    }
+
     fn strata_means<'py>(&self, py: Python<'py>, columns: Vec<usize>) -> Record<'py> {
         Ok(matrix(py, run(py, 0, |_| self.problem().strata_means(&columns))?)?.into_any())
     }

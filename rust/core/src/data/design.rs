@@ -178,11 +178,12 @@ impl Design {
     /// As [`Self::dots`], but exact only where the size of column `j`'s result may reach `bar(j)`.
     pub fn screened_dots(
         &self,
+        sketch: Option<Sketch>,
         columns: &[usize],
         v: &[f64],
         bar: impl Fn(usize) -> f64,
     ) -> Vec<f64> {
-        let Some(Sketch::Dense(sketch)) = self.sketch(columns, v.len()) else {
+        let Some(Sketch::Dense(sketch)) = sketch else {
             return self.dots(columns, v);
         };
         let (mut out, error, length) =

@@ -159,6 +159,24 @@ impl<'a> Problem<'a> {
         Ok(columns.iter().zip(sums).map(summary).unzip())
     }
 
+    /// Whether each of `wanted`, which are columns of `other`, is also one of `columns`, with the
+    /// rows in the same order.
+    pub fn has_columns(&self, columns: &[usize], other: Problem, wanted: &[usize]) -> Result<bool> {
+        self.check_columns(columns)?;
+        other.check_columns(wanted)?;
+        let (n, mut own, mut theirs) = (self.n_rows(), Vec::new(), Vec::new());
+        let has = |&k: &usize| {
+            let target = other.x.original(k, n, &mut theirs);
+            let is_same = |own: &[f64]| {
+                own.chunks(256)
+                    .zip(target.chunks(256))
+                    .all(|(a, b)| a.iter().zip(b).fold(true, |all, (a, b)| all & (a == b)))
+            };
+            columns.iter().any(|&j| is_same(self.x.original(j, n, &mut own)))
+        };
+        Ok(self.index.order == other.index.order && wanted.iter().all(has))
+    }
+
     /// The likelihood scan of one model.
     pub fn scan_at(&self, columns: &[usize], coef: &[f64]) -> Result<Scan<'a>> {
         self.check_model(columns, coef)?;

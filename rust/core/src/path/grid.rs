@@ -19,8 +19,8 @@ const SMALLEST_ALPHA: f64 = 1e-3;
 const SATURATED: f64 = 0.99;
 /// ...or has grown by less than this share of itself over the last four lambdas.
 const FLAT: f64 = 1e-3;
-/// Longer strides are broken up: warm starts and screening both need a nearby solution.
-const LONGEST_STRIDE: f64 = 0.7;
+/// How closely a lambda is solved that only leads to the next.
+const STOPOVER_TOL: f64 = 0.05;
 /// With no penalty `tol * lambda` is zero; this share of the gradient's scale stands in for it.
 const UNPENALISED_TOL: f64 = 1e-10;
 
@@ -134,6 +134,7 @@ pub fn solve_path(
         problem.check_model(&problem.all_columns(), coef)?;
         solver = Solver::new(problem, &coordinates, (coef.clone(), *lambda), monitor);
     }
+    solver.loss.may_sketch = plan.lambdas.len() > 4 || 10 * coordinates.len() > problem.n_rows();
     walk(solver, &plan, monitor, observe)
 }
 
@@ -231,9 +232,8 @@ pub(super) fn walk(
     let floor = 1e-5 * solver.lambda;
     let mut stop_reason = StopReason::Completed;
     for (&lambda, &threshold) in plan.lambdas.iter().zip(&plan.thresholds) {
-        while LONGEST_STRIDE * solver.lambda > lambda.max(floor) && solver.has_kinks() {
-            let halfway = LONGEST_STRIDE * solver.lambda;
-            solver.solve(halfway, threshold.max(1e-2 * halfway))?;
+        while let Some(halfway) = solver.stopover(lambda.max(floor)) {
+            solver.solve(halfway, threshold.max(STOPOVER_TOL * halfway))?;
         }
         let violation = solver.solve(lambda, threshold)?;
         let columns: Arc<[usize]> =

@@ -14,6 +14,8 @@ pub(super) struct Loss<'a> {
     pub eta: Vec<f64>,
     /// By column, at the point last accepted.
     pub gradient: Vec<f64>,
+    /// Whether there are enough passes to come to pay for making the sketch.
+    pub may_sketch: bool,
     /// If the point last tried is rough: the first-order error of its loss.
     drift: Option<f64>,
     /// The predictor, residuals and drift that rough moves start from.
@@ -28,12 +30,17 @@ impl<'a> Loss<'a> {
             scan,
             eta,
             gradient: vec![0.0; coef.len()],
+            may_sketch: true,
             drift: None,
             base: Default::default(),
         };
         loss.try_exactly(&problem.all_columns(), coef);
         loss.update_gradient(&problem.all_columns());
         loss
+    }
+
+    pub fn sketch(&self, columns: &[usize]) -> Option<Sketch<'a>> {
+        self.may_sketch.then(|| self.problem.x.sketch(columns, self.problem.n_rows()))?
     }
 
     fn per_weight(&self) -> f64 {
@@ -90,10 +97,9 @@ impl<'a> Loss<'a> {
     /// As [`Self::update_gradient`], but a gradient surely below `bar(j)` may be left rough.
     pub fn screen_gradient(&mut self, columns: &[usize], bar: impl Fn(usize) -> f64) {
         let total = self.problem.weights.total;
-        self.set_gradient(
-            columns,
-            self.problem.x.screened_dots(columns, &self.scan.residual, |j| total * bar(j)),
-        );
+        let (x, sketch) = (self.problem.x, self.sketch(columns));
+        let scores = x.screened_dots(sketch, columns, &self.scan.residual, |j| total * bar(j));
+        self.set_gradient(columns, scores);
     }
 
     fn set_gradient(&mut self, columns: &[usize], scores: Vec<f64>) {

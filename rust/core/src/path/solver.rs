@@ -13,6 +13,9 @@ const OUTSIDE: usize = usize::MAX;
 const MOST_ITERATIONS: usize = 20_000;
 /// Iterations in a row with no gain beyond rounding error, after which a lambda is given up.
 const PATIENCE: usize = 30;
+/// The bounds on the ratio of a stopover to the lambda before it.
+const SHORTEST_STRIDE: f64 = 0.95;
+const LONGEST_STRIDE: f64 = 0.5;
 
 pub(super) struct Solver<'a> {
     problem: Problem<'a>,
@@ -99,8 +102,22 @@ impl<'a> Solver<'a> {
         }
     }
 
-    pub fn has_kinks(&self) -> bool {
-        self.kinks.iter().any(|&kink| kink > 0.0)
+    /// A lambda to pass through on the way to `lambda`, if that is too far for one stride. Warm
+    /// starts need a nearby solution, and when columns enter by the hundred most must leave again.
+    pub fn stopover(&self, lambda: f64) -> Option<f64> {
+        let (nearest, furthest) = (SHORTEST_STRIDE * self.lambda, LONGEST_STRIDE * self.lambda);
+        if lambda >= nearest || !self.kinks.iter().any(|&kink| kink > 0.0) {
+            return None;
+        }
+        let waiting = (0..self.coef.len()).filter(|&j| self.kinks[j] > 0.0 && self.coef[j] == 0.0);
+        let mut entries: Vec<f64> =
+            waiting.map(|j| self.loss.gradient[j].abs() / self.kinks[j]).collect();
+        let crowd = 8 + self.problem.n_rows() / 12;
+        let crowded_at = match entries.len().checked_sub(crowd) {
+            Some(k) => *entries.select_nth_unstable_by(k, f64::total_cmp).1,
+            None => 0.0,
+        };
+        Some(crowded_at.max(furthest).min(nearest)).filter(|&halfway| halfway > lambda)
     }
 
     fn movable(&self) -> impl Iterator<Item = usize> {
@@ -203,11 +220,7 @@ impl<'a> Solver<'a> {
             // A step that is likely to be the last must be exact, or it would have to be repeated.
             let last_step = if self.curvature.is_diagonal { 2.5 } else { 6.0 } * threshold;
             let may_be_rough = idle == 0 && worst > last_step;
-            let sketch = self
-                .problem
-                .x
-                .sketch(&self.working, self.problem.n_rows())
-                .filter(|_| may_be_rough);
+            let sketch = if may_be_rough { self.loss.sketch(&self.working) } else { None };
             let gained = self.line_search(&iterate, &target, sketch);
             idle = if gained || worst < 0.9 * best { 0 } else { idle + 1 };
             (best, iteration) = (best.min(worst), iteration + 1);
