@@ -10,7 +10,7 @@ use super::row_space::RowSpace;
 use crate::data::Problem;
 use crate::likelihood::Scan;
 use crate::linalg::{Cholesky, Mat};
-use crate::runtime;
+use crate::runtime::{self, Monitor};
 
 /// Added to the diagonal, relatively. Duplicate columns and a full active set make the Hessian
 /// singular; with this, the step runs along the flat direction until a coefficient reaches zero.
@@ -19,6 +19,7 @@ const JITTER: f64 = 1e-10;
 pub(super) struct Curvature<'a> {
     problem: Problem<'a>,
     coordinates: &'a [Coordinate],
+    monitor: &'a Monitor,
     /// The iterate and the lambda at which the factor is exact.
     anchor: Scan<'a>,
     lambda: f64,
@@ -32,18 +33,21 @@ pub(super) struct Curvature<'a> {
     /// Whether the diagonal has already been tried and found slow.
     needs_factor: bool,
     most_members: usize,
+    /// Columns appended in one pass over the members. Each takes a vector as long as the rows.
+    batch: usize,
     event_share: f64,
     /// The cost of the iterations that a fresh factor would have saved.
     wasted: f64,
 }
 
 impl<'a> Curvature<'a> {
-    pub fn new(problem: Problem<'a>, coordinates: &'a [Coordinate]) -> Self {
+    pub fn new(problem: Problem<'a>, coordinates: &'a [Coordinate], monitor: &'a Monitor) -> Self {
         let size = problem.x.work(&problem.all_columns(), problem.n_rows());
         let weights = problem.weights;
         Self {
             problem,
             coordinates,
+            monitor,
             anchor: Scan::new(problem.index, weights),
             lambda: 0.0,
             factor: Cholesky::default(),
@@ -52,8 +56,14 @@ impl<'a> Curvature<'a> {
             is_member: vec![false; coordinates.len()],
             is_diagonal: true,
             needs_factor: false,
-            // Far past the number of rows, one solve costs more than many diagonal steps.
-            most_members: (size / 16).isqrt().max(2048).min(4 * problem.n_rows() + 128),
+            // The factor stays under a fifth of a large design. And far past the number of rows,
+            // one solve costs more than many diagonal steps.
+            most_members: (2 * size / 5).isqrt().max(2048).min(4 * problem.n_rows() + 128),
+            batch: (size / 32)
+                .max(32_768)
+                .div_ceil(problem.n_rows())
+                .clamp(8, 48)
+                .next_multiple_of(4),
             event_share: weights.events.iter().sum::<f64>() / weights.total,
             wasted: 0.0,
         }
@@ -170,8 +180,7 @@ impl<'a> Curvature<'a> {
 
     fn append(&mut self, new: &[usize], jitter: f64) -> bool {
         let (n, x) = (self.problem.n_rows(), self.problem.x);
-        // Each column of a batch takes a vector of n doubles.
-        new.chunks((32_768 / n).clamp(8, 32).next_multiple_of(4)).all(|new| {
+        new.chunks(self.batch).all(|new| {
             let mut pulled = Mat::zeros(n, new.len());
             runtime::for_each(
                 10 * n * new.len(),
@@ -181,7 +190,7 @@ impl<'a> Curvature<'a> {
                 },
             );
             let (between, corner) = (x.cross(&self.members, &pulled), x.cross(new, &pulled));
-            self.extend(new, between, corner, jitter)
+            self.monitor.check().is_ok() && self.extend(new, between, corner, jitter)
         })
     }
 

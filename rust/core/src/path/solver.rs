@@ -57,7 +57,7 @@ impl<'a> Solver<'a> {
             coordinates,
             kinks: coordinates.iter().map(|c| if c.is_fixed() { f64::NAN } else { c.l1 }).collect(),
             monitor,
-            curvature: Curvature::new(problem, coordinates),
+            curvature: Curvature::new(problem, coordinates, monitor),
             memory: Memory::default(),
             loss: Loss::new(problem, &coef),
             position: vec![OUTSIDE; coef.len()],
