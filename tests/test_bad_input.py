@@ -39,6 +39,9 @@ Y = rs.Surv(FRAME.stop, FRAME.event)
         (lambda: rs.Surv([1, 2], [1]), "differ in length"),
         (lambda: rs.Surv([2], [1], [1]), "start must come before"),
         (lambda: rs.coxnet(FORMULA, FRAME, alpha=2), "alpha must be"),
+        (lambda: rs.coxnet(FORMULA, FRAME, lower_limits=0, upper_limits=0), "hold every"),
+        (lambda: rs.coxnet(FORMULA, FRAME, alpha=0, max_nonzero=1), "Raise max_nonzero"),
+        (lambda: rs.screen(FORMULA, FRAME, ["g"]), "is a factor"),
         (lambda: rs.coxnet(np.ones((len(Y), 2)), Y), "no penalised column varies"),
     ],
 )

@@ -49,12 +49,16 @@ def matrix_frame(values: Array, index: pd.Index, columns: pd.Index) -> pd.DataFr
 
 def frame(columns: Mapping[str, Array | pd.Index], index: pd.Index | None = None) -> pd.DataFrame:
     """A frame that takes over its few columns, which nothing else may hold."""
+    # An index lends only a read-only array.
+    owned = {
+        name: column if isinstance(column, np.ndarray) else column.array.copy()
+        for name, column in columns.items()
+    }
     arrays = [
-        column[None] if isinstance(column, np.ndarray) else column.array
-        for column in columns.values()
+        column[None] if isinstance(column, np.ndarray) else column for column in owned.values()
     ]
     if not HAS_PANDAS_3 or any(array.ndim == 1 and array.dtype.name != "str" for array in arrays):
-        return pd.DataFrame(columns, index, copy=False)
+        return pd.DataFrame(owned, index, copy=False)
     blocks = list(zip(arrays, np.arange(len(arrays))[:, None], strict=True))
     index = pd.RangeIndex(arrays[0].shape[-1]) if index is None else index
     table: pd.DataFrame = _from_blocks(blocks, index, labels(tuple(columns)))

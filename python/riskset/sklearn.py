@@ -1,7 +1,7 @@
 """scikit-learn estimators. They need the extra "sklearn".
 
 `y` is a `riskset.Surv` or scikit-survival's structured array, `predict` gives a risk score, and
-`score` is Harrell's concordance.
+`score` is Harrell's concordance. As everywhere in scikit-learn, rows are matched by position.
 
 Examples
 --------
@@ -27,6 +27,7 @@ except ImportError:
         'riskset.sklearn needs scikit-learn, which is the extra "sklearn": pip install scikit-learn'
     ) from None
 
+from ._data.surv import as_surv
 from ._errors import DataError, check_choice
 from ._metrics.concordance import concordance
 from ._models.cox import coxph
@@ -45,7 +46,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """Fit the model. `per_row` is any of ``strata``, ``offset`` and ``cluster``, as arrays."""
         validate_data(self, X, skip_check_array=True)
         model = self._fit(
-            X, y, weights=None if sample_weight is None else np.asarray(sample_weight), **per_row
+            X,
+            as_surv(y)[:],
+            weights=None if sample_weight is None else np.asarray(sample_weight),
+            **per_row,
         )
         if model._data.sample.n_incomplete:
             raise DataError(

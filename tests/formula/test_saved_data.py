@@ -99,3 +99,25 @@ def test_single_precision_decimals_are_the_decimals_typed(frame, dtype):
 def test_an_ordered_factor_is_explained(frame):
     fit = rs.coxph("Surv(ttr, relapse) ~ band", frame.assign(band=pd.cut(frame.age, [0, 50, 100])))
     assert "factor(band, ordered = FALSE)" in str(fit)
+
+
+def test_a_stored_pandas_index_is_not_a_predictor(frame):
+    frame = frame[["ttr", "relapse", "age"]].sort_values("ttr")
+    assert rs.coxph("Surv(ttr, relapse) ~ .", pa.Table.from_pandas(frame)).terms == ["age"]
+
+
+@pytest.mark.parametrize("width", [1, 40])
+def test_the_widest_polars_integers(frame, width):
+    x = np.random.default_rng(0).integers(9, size=(len(frame), width))
+    y, table = rs.Surv(frame.ttr, frame.relapse), pl.DataFrame(x).cast(pl.Int128)
+    assert_close(rs.coxph(table, y).coef, rs.coxph(x, y).coef, 1e-12)
+
+
+def test_periods_are_levels(frame):
+    frame["year"] = pd.PeriodIndex((2001 + frame.id % 3).astype(str), freq="Y")
+    assert list(rs.coxph("Surv(ttr, relapse) ~ year", frame).coef.index) == ["year2002", "year2003"]
+
+
+def test_a_duration_as_tau(frame):
+    fit = rs.coxph(FORMULA, frame)
+    assert rs.concordance(fit, tau=pd.Timedelta(weeks=4)) == rs.concordance(fit, tau=28)

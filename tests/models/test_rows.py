@@ -7,6 +7,7 @@ import pytest
 import riskset as rs
 from datasets import load
 from helpers import assert_close
+from riskset.sklearn import CoxPH
 
 FRAME = load("random/1")
 SORTED = FRAME.sort_values("x0")
@@ -23,6 +24,7 @@ Y = rs.Surv(FRAME.stop, FRAME.event)
         lambda: rs.Surv(FRAME.stop, SORTED.event),
         lambda: rs.concordance(Y, SORTED.x0),
         lambda: rs.concordance(rs.coxph(FRAME[["x0"]], Y), (SORTED[["x0"]], Y)),
+        lambda: rs.concordance(rs.coxph(FRAME[["x0"]].to_numpy(), Y), (SORTED[["x0"]], Y)),
         lambda: rs.time_roc(Y, FRAME.x0, times=1, weights=SORTED.share),
     ],
 )
@@ -102,3 +104,19 @@ def test_a_model_that_was_only_evaluated_is_not_taken_for_a_fit():
         rs.anova(held)
     assert held.update("~ .").coef.equals(fit.coef)
     assert_close(rs.step(held).coef, rs.step(fit).coef)
+
+
+def test_scikit_learn_matches_rows_by_position():
+    x, y = SORTED[["x0"]].reset_index(drop=True), rs.Surv(SORTED.stop, SORTED.event)
+    assert_close(CoxPH().fit(x, y).coef_, rs.coxph(FORMULA, FRAME).coef, 1e-9)
+
+
+def test_result_tables_can_be_edited():
+    fit, curves = rs.coxph(FORMULA, FRAME), rs.survfit("Surv(stop, event) ~ a", FRAME)
+    calls = [fit.tidy, curves.tidy, fit.survfit(FRAME[:2]).tidy, fit.basehaz, lambda: fit.vcov]
+    for call in [*calls, lambda: rs.screen(FORMULA, FRAME, ["x1"]), lambda: fit.residuals("score")]:
+        table, before = call(), call()
+        for column in table:
+            table.loc[table.index[0], column] = 7 if table[column].dtype.kind in "fi" else "edited"
+        assert (table.iloc[0] != before.iloc[0]).any()
+        assert call().equals(before)

@@ -114,3 +114,13 @@ def test_levels_that_prediction_does_not_read_are_not_written(path, terms, optio
         fit.save(path)
         assert "name1" not in path.read_text()
         assert rs.load(path).predict(frame).equals(fit.predict(frame))
+
+
+def test_an_identifier_that_the_lasso_passed_over_is_not_written(path):
+    frame = load("random/2").assign(secret=lambda d: "name" + d.index.astype(str))
+    formula = "Surv(stop, event) ~ secret + x0 + a"
+    fit = rs.coxnet(formula, frame, penalty_factor={"secret": np.inf}).at(0.05)
+    fit.save(path)
+    assert "name1" not in path.read_text()
+    assert rs.load(path).coef.equals(fit.coef[["x0", "aq", "ar"]])
+    assert rs.load(path).survfit(frame).at(2).equals(fit.survfit(frame).at(2))

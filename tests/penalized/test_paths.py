@@ -249,3 +249,10 @@ def test_efron_folds_are_separate_fits_to_their_own_rows(alpha):
 def test_a_best_lambda_at_the_end_of_the_grid_is_reported():
     with pytest.warns(rs.InferenceWarning, match="last of the grid"):
         rs.cv_coxnet(FORMULA, load("random/1"), lambdas=[0.5, 0.2])
+
+
+def test_a_term_can_be_named_as_it_is_typed():
+    frame, formula = load("random/1"), "Surv(stop, event) ~ a * x0 + ns(x1,3)"
+    typed, printed = ({"x0:a": 0, "ns(x1,3)": 2}, {"a:x0": 0, "ns(x1, 3)": 2})
+    one, other = (rs.coxnet(formula, frame, penalty_factor=factors) for factors in (typed, printed))
+    assert one.coefs.equals(other.coefs)

@@ -18,7 +18,8 @@ from .._data.sample import Sample, take
 from .._data.tables import Table
 from .._distributions import two_sided_p
 from .._errors import DataError, InferenceWarning, listing, warn
-from .._formula.values import as_number
+from .._formula.numerals import read_numeral
+from .._formula.values import Factor, as_number
 from .._frames import frame, labels
 from .._models.cox import check_width
 from .._running import ProgressBar, running
@@ -187,10 +188,14 @@ def _read_features(table: Table, names: Sequence[str], parts: list[range]) -> It
                 for block in table.blocks(own)
             ]
         else:
-            yield [
-                as_number(table.column(name), f"The feature {listing([name])}")[:, None]
-                for name in own
-            ]
+            yield [_feature(table, name)[:, None] for name in own]
+
+
+def _feature(table: Table, name: str) -> Floats:
+    value, label = table.column(name), f"The feature {listing([name])}"
+    if isinstance(value, Factor) and all(read_numeral(level) is None for level in value.levels):
+        raise DataError(f"{label} is a factor. Code it as numbers, or use coxph_many.")
+    return as_number(value, label)
 
 
 def _false_discovery_rates(p: Floats) -> Floats:

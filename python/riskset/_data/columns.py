@@ -118,6 +118,8 @@ def _read_extension(array: Any, label: str) -> Value:
 def _read_foreign(series: Any, label: str) -> Value:
     if type(series).__module__.startswith("pyarrow"):
         return read_column(series.to_pandas(integer_object_nulls=True), label)
+    if str(series.dtype).endswith("Int128"):
+        return _read_objects(np.array(series.to_list(), object), label)
     if series.dtype.is_integer() and series.has_nulls():
         return _whole_numbers(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     if series.dtype.is_float() or series.dtype.is_integer():
@@ -193,9 +195,8 @@ def _read_objects(array: Any, label: str) -> Value:
     text = Factor.of_labels(codes, texts, is_text=True)
     numerals = [read_numeral(level) for level in text.levels]
     # A sheet mixes number cells with numbers typed as text; the real ones settle the kind.
-    return (
-        text if None in numerals or all_are(str, bytes) else text.look_up(np.array(numerals, float))
-    )
+    is_numeric = None not in numerals and any(issubclass(kind, numbers.Number) for kind in kinds)
+    return text.look_up(np.array(numerals, float)) if is_numeric else text
 
 
 def labels_of(values: object) -> pd.Index | None:
@@ -208,6 +209,6 @@ def check_order(labels: pd.Index | None, reference: pd.Index | None, what: str, 
         return
     if not labels.equals(reference) and labels.isin(reference).all():
         raise DataError(
-            f"{what} has the row labels of {other} in another order. Sort both alike to match by "
-            "label, or use to_numpy() to match by position."
+            f"{what} has the row labels of {other} in another order. If the rows already match by "
+            "position, pass plain arrays (to_numpy()); if not, put both in the same order."
         )

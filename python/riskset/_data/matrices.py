@@ -77,7 +77,7 @@ def matrix_table(x: Tabular, names: Sequence[str] | None = None) -> Table:
         )
     result = MatrixTable(matrix, names)
     if table is not None:
-        result.index = table.index
+        result.labels = table.labels
     return result
 
 

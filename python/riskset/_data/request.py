@@ -46,7 +46,7 @@ class Request:
                 raise DataError("The formula comes first, and the data second.")
             table, y = matrix_table(first), as_surv(second)
             keywords = Keywords.read(table, ties, **per_row)
-            taken = keywords.columns() if keywords.expressions else ()
+            taken = keywords.columns().union(table.stored_index())
             names = [name for name in table.names if name not in taken] if taken else table.names
             return cls(table, Formula.of_columns(names), keywords, y)
         table = frame_table(second)
@@ -57,7 +57,9 @@ class Request:
         cls, text: str, table: Table, keywords: Keywords, reserved: Sequence[str]
     ) -> Request:
         def other_columns(left: Node | None, right: Node) -> Formula:
-            taken = keywords.columns().union(reserved, *map(names_in, _special_calls(right)))
+            taken = keywords.columns().union(
+                reserved, table.stored_index(), *map(names_in, _special_calls(right))
+            )
             taken.update(names_in(left) if left else ())
             return Formula.of_columns([name for name in table.names if name not in taken])
 

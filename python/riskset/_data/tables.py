@@ -67,6 +67,10 @@ class Table:
     def check_order(self, values: Any, role: str) -> None:
         check_order(labels_of(values), self.labels, role, "the data")
 
+    def stored_index(self) -> list[str]:
+        """The columns that are really row labels."""
+        return []
+
     def are_plain(self, names: Sequence[str]) -> bool:
         return self.plain_names().issuperset(names)
 
@@ -151,6 +155,10 @@ class ArrowTable(Table):
         self.frame = frame
         super().__init__(frame.column_names, len(frame))
 
+    def stored_index(self) -> list[str]:
+        stored = (self.frame.schema.pandas_metadata or {}).get("index_columns", [])
+        return [name for name in stored if isinstance(name, str)]
+
     def snapshot(self) -> Table:
         return self
 
@@ -182,7 +190,14 @@ class PolarsTable(Table):
         return self.frame.to_series(position)
 
     def _is_plain(self) -> Sequence[bool]:
-        return [dtype.is_float() or dtype.is_integer() for dtype in self.frame.dtypes]
+        dtypes = self.frame.dtypes
+        kinds = {type(dtype): dtype for dtype in dtypes}.items()
+        plain = {
+            kind
+            for kind, dtype in kinds
+            if (dtype.is_float() or dtype.is_integer()) and "128" not in kind.__name__
+        }
+        return [type(dtype) in plain for dtype in dtypes]
 
 
 class GroupedTable:

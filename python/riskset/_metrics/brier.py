@@ -46,7 +46,8 @@ class BrierScore(Printable):
 
     def tidy(self) -> pd.DataFrame:
         """``time``, ``score``, ``null_score`` and ``r_squared``, one less their ratio."""
-        return self._table.assign(r_squared=1 - self.score / self.null_score).reset_index()
+        null = self.null_score
+        return self._table.assign(r_squared=1 - self.score / null.where(null > 0)).reset_index()
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the score over time beside the Kaplan-Meier null model."""

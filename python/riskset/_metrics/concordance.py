@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .. import _core
+from .._data.columns import read_numbers
 from .._display.report import Grid, Printable, Report, counts, fixed
 from .._errors import DataError, check_choice, check_number
 from .._models.fitted import FittedModel
@@ -24,7 +27,7 @@ class Concordance(Printable):
     ----------
     estimate, se : float
         The share of comparable pairs in which the higher risk fails first, with tied risks
-        counting a half, and its jackknife standard error. NaN if no pair is comparable.
+        counting a half, and its jackknife standard error. NaN for a fit with no comparable pair.
     concordant, discordant, tied_risk, tied_time, tied_both : float
         Weighted counts of pairs: R's concordant, discordant, tied.x, tied.y and tied.xy.
     n : int
@@ -57,7 +60,7 @@ def concordance(
     newdata: Any = None,
     *,
     method: str = "harrell",
-    tau: float | None = None,
+    tau: float | datetime.timedelta | None = None,
     weights: PerRow = None,
     strata: PerRow = None,
     cluster: PerRow = None,
@@ -72,7 +75,7 @@ def concordance(
         matrix, the pair ``(x, y)``); or a `Surv` and a risk score. Incomplete rows are left out.
     method : {"harrell", "uno"}
         Uno's weights each event by the inverse square of the chance of being uncensored.
-    tau : float, optional
+    tau : float or duration, optional
         Count only the events up to this time.
     weights, strata, cluster : str or array-like, optional
         For new rows or an outside score. Pairs are formed within strata, by default the model's.
@@ -86,6 +89,8 @@ def concordance(
     0.8
     """
     check_choice("method", method, ("harrell", "uno"))
+    if isinstance(tau, datetime.timedelta | np.timedelta64):
+        tau = float(read_numbers(tau, "tau")[0])
     is_unlimited = tau is None or (isinstance(tau, float) and tau == math.inf)
     tau, uno = None if is_unlimited else check_number("tau", tau), method == "uno"
     per_row = {"weights": weights, "strata": strata, "cluster": cluster, "offset": offset}

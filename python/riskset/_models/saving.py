@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import uuid
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -163,6 +163,18 @@ def _read_design(saved: dict[str, Any]) -> Design:
     )
 
 
+def _without_identifiers(model: FittedModel) -> tuple[Design, list[int]]:
+    """The design and its columns, less the unselected terms of a factor that names rows."""
+    design, kept = model._design, []
+    naming = {label for label, coding in design.codings.items() if 2 * len(coding.seen) > model.n}
+    for coded, span in zip(design.coded, design.spans, strict=True):
+        if not model._is_penalised or naming.isdisjoint(coded[0]) or model._beta[span].any():
+            kept.append((coded, span))
+    return replace(design, given=[coded for coded, _ in kept]), [
+        j for _, span in kept for j in span
+    ]
+
+
 def _record_of(model: FittedModel, bands: bool) -> dict[str, Any]:
     baseline, centre, strata = model._baseline, model._centre, model._data.sample.strata
     saved_strata: dict[str, Any] | None = None
@@ -173,12 +185,13 @@ def _record_of(model: FittedModel, bands: bool) -> dict[str, Any]:
             "predictors": None if model._is_penalised else _listed(model._strata_predictors),
             "means": None if model._is_penalised else _listed(model._strata_means),
         }
+    design, kept = _without_identifiers(model)
     return {
-        "design": _write_design(model._design),
-        "coef": _listed(model._beta),
-        "aliased": np.broadcast_to(model._is_aliased, model._beta.shape).tolist(),
+        "design": _write_design(design),
+        "coef": _listed(model._beta[kept]),
+        "aliased": np.broadcast_to(model._is_aliased, model._beta.shape)[kept].tolist(),
         "covariance": None if model._is_penalised else _listed(model._covariance),
-        "centre": {**asdict(centre), "means": _listed(centre.means)},
+        "centre": {**asdict(centre), "means": _listed(centre.means[kept])},
         "strata": saved_strata,
         "baseline": {
             "ends": baseline.ends.tolist(),

@@ -291,7 +291,10 @@ def solve(data: ModelData, settings: PathSettings) -> CoxPath:
 def warn_about(path: CoxPath) -> CoxPath:
     result = path._result
     if len(path) == 0:
-        raise DataError(f"No lambda could be returned ({path.stop_reason}). Try larger lambdas.")
+        advice = (
+            "Raise max_nonzero." if result["stop_reason"] == "MaxNonzero" else "Try larger lambdas."
+        )
+        raise DataError(f"No lambda could be returned ({path.stop_reason}). {advice}")
     if result["stop_reason"] == "NotConverged":
         warn(
             f"The path stops after {len(path)} lambdas: the next could not be solved to tol.",

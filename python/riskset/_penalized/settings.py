@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,16 @@ import pandas as pd
 
 from .._data.columns import read_numbers
 from .._data.model_data import ModelData
-from .._errors import DataError, check_count, check_flag, check_number, listing, shorten, suggestion
+from .._errors import (
+    DataError,
+    FormulaError,
+    check_count,
+    check_flag,
+    check_number,
+    listing,
+    shorten,
+    suggestion,
+)
 from .._formula.design import Design
 from .._types import Floats
 
@@ -70,6 +80,8 @@ class PathSettings:
                 raise DataError(f"{rule}, as it is for {design.names[bad.argmax()]!r}.")
         if not (np.isfinite(factors) & (factors > 0)).any():
             raise DataError("penalty_factor leaves no column penalised. Use coxph.")
+        if (lower == upper).all():
+            raise DataError("lower_limits and upper_limits hold every coefficient at zero.")
         if lambda_min_ratio is None:
             lambda_min_ratio = 0.01 if data.sample.n < p else 1e-4
         return cls(
@@ -106,6 +118,16 @@ def _read_lambdas(given: Any) -> list[float]:
     return [float(value) for value in np.unique(values)[::-1]]
 
 
+def _columns_of_term(text: object, design: Design) -> range | None:
+    """The columns of a term that is spelt in another way, as `b:a` or `ns(x,3)`."""
+    with suppress(FormulaError):
+        wanted = [set(term) for term in design.formula.update(f"~ {text}").terms]
+        for (term, _), span in zip(design.coded, design.spans, strict=True):
+            if wanted == [set(term)]:
+                return span
+    return None
+
+
 def _by_column(given: Any, design: Design, name: str, default: float) -> Floats:
     """One number for all, an array, or a mapping by term or coefficient name."""
     values = np.full(design.n_columns, default)
@@ -121,7 +143,7 @@ def _by_column(given: Any, design: Design, name: str, default: float) -> Floats:
         coefficients = {label: [j] for j, label in enumerate(design.names)}
         # Terms first, so that one level of a factor can be set apart from the rest.
         for key in sorted(given, key=lambda key: key not in terms):
-            columns = terms.get(key) or coefficients.get(key)
+            columns = terms.get(key) or coefficients.get(key) or _columns_of_term(key, design)
             if columns is None:
                 advice = (
                     suggestion(str(key), [*terms, *coefficients])
