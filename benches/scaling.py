@@ -25,6 +25,13 @@ def seconds(call):
     return measure(call, 0.7)[0]
 
 
+def in_turns(first, second):
+    """Both medians, from short spells that alternate, so that a drifting host slows them alike."""
+    first(), second()
+    spells = [(measure(first, 0.15)[0], measure(second, 0.15)[0]) for _ in range(7)]
+    return np.median(spells, axis=0)
+
+
 def show(name, text):
     print(f"| {name} | {text} |", flush=True)
 
@@ -42,7 +49,7 @@ def growth():
         "Lasso, 2,000 to 20,000 columns": (rs.coxnet, [(500, 2000), (500, 20_000)]),
     }
     for name, (function, shapes) in sizes.items():
-        small, large = (seconds(on_arrays(function, cohort(0, n, p))) for n, p in shapes)
+        small, large = in_turns(*(on_arrays(function, cohort(0, n, p)) for n, p in shapes))
         show(name, f"{duration(small)} to {duration(large)}: {large / small:.1f}x")
 
 
@@ -63,7 +70,7 @@ def threads():
         ),
     }
     for name, call in calls.items():
-        one, two = (seconds(lambda call=call, n_jobs=n_jobs: call(n_jobs)) for n_jobs in (1, 2))
+        one, two = in_turns(partial(call, 1), partial(call, 2))
         show(
             f"Two threads: {name}",
             f"{one / two:.2f}x, {'identical' if call(1).equals(call(2)) else 'DIFFERENT'}",

@@ -115,8 +115,9 @@ def screen(
     names = names if is_names else table.names
     if not names:
         raise DataError("There are no features to screen.")
-    for name in names if is_names else ():
-        table.position(name)
+    if is_names and (table.repeated or not all(map(table.positions.__contains__, names))):
+        for name in names:
+            table.position(name)
     with running(n_jobs):
         prepared = Prepared.of(request)
         check_width(prepared.design, prepared.sample.n)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -81,7 +81,7 @@ class Table:
 
     def blocks(self, names: Sequence[str]) -> list[Any]:
         """Plain columns, which are seldom copied."""
-        columns = (self._native(self.positions[name]) for name in names)
+        columns = self._natives([self.positions[name] for name in names])
         arrays = (column if type(column) is np.ndarray else column.to_numpy() for column in columns)
         return [engine_array(array)[:, None] for array in arrays]
 
@@ -91,6 +91,9 @@ class Table:
 
     def take(self, rows: Ints) -> Table:
         raise NotImplementedError
+
+    def _natives(self, positions: list[int]) -> Iterable[Any]:
+        return map(self._native, positions)
 
     def _with(self, **changes: Any) -> Table:
         table = object.__new__(type(self))
@@ -188,6 +191,11 @@ class PolarsTable(Table):
 
     def _native(self, position: int) -> Any:
         return self.frame.to_series(position)
+
+    def _natives(self, positions: list[int]) -> Iterable[Any]:
+        if 2 * len(positions) < len(self.names):
+            return super()._natives(positions)
+        return map(self.frame.get_columns().__getitem__, positions)
 
     def _is_plain(self) -> Sequence[bool]:
         dtypes = self.frame.dtypes

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import threading
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeAlias
 
 from .. import _core
@@ -34,7 +36,7 @@ _MOST_REMEMBERED = 20_000
 _GROWING = threading.Lock()
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Fitted:
     members: Members
     coef: Any
@@ -117,6 +119,8 @@ class Space:
         self.required = set(self.positions(lower.predictors if lower else (), self.start))
         self.addable = self.positions(upper.predictors if upper else (), range(len(self.terms)))
         self.margins = self._find_margins()
+        #: Then a term has the same columns in every model.
+        self._has_no_interaction = all(len(term) == 1 for term in self.terms)
 
         #: Whether the starting model was itself chosen from the data.
         self.follows_selection = fit._selection is not None
@@ -179,7 +183,7 @@ class Space:
 
     def coded(self, members: Members) -> list[CodedTerm]:
         """Each term's coding in this model, with its variables in the order of the whole scope."""
-        if all(len(self.terms[k]) == 1 for k in members):
+        if self._has_no_interaction:
             return [(self.terms[k], ()) for k in members]
 
         def in_order(labels: Term) -> Term:
@@ -190,6 +194,10 @@ class Space:
 
     def locate(self, models: Sequence[Members]) -> tuple[_core.Data, list[list[int]]]:
         """The engine that holds these models, and each one's columns in it."""
+        if self._has_no_interaction:
+            own = [self.data.columns_by_term[term, ()] for term in self.terms]
+            joined = (chain.from_iterable(map(own.__getitem__, members)) for members in models)
+            return self.data.engine, list(map(list, joined))
         with _GROWING:
             coded = {
                 members: self.coded(members) for members in models if members not in self._columns
@@ -240,7 +248,9 @@ class Space:
         return self.data.on_same_rows(self.formula(members))
 
     def without(self, members: Members, term: int) -> Members:
-        return tuple(k for k in members if k != term)
+        at = members.index(term)
+        return members[:at] + members[at + 1 :]
 
     def with_term(self, members: Members, term: int) -> Members:
-        return tuple(sorted((*members, term), key=lambda k: len(self.terms[k])))
+        at = bisect_right(members, len(self.terms[term]), key=lambda k: len(self.terms[k]))
+        return (*members[:at], term, *members[at:])

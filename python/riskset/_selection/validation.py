@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._batch.executors import CHUNKS, map_chunks, split
+from .._batch.executors import CHUNKS, local_threads, map_chunks, split
 from .._display.report import MOST_ROWS, Grid, Printable, Report, fixed
 from .._errors import ConvergenceWarning, DataError, check_count, warn
 from .._models.fitted import FittedModel
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MEASURES = ["concordance", "slope"]
+#: Rows times terms, over the resamples of one chunk.
+_CHUNK_VALUES = 200_000
 #: The optimism, the chosen terms and whether the fit diverged; or why it failed.
 _Outcome = tuple[Floats, Sequence[int], bool] | str
 
@@ -152,7 +154,8 @@ def validate(
             "cluster=."
         )
     procedure, labels = _describe(model)
-    local_parts = n_boot if sample.n * len(labels) > 20_000 else 2 * CHUNKS
+    # Each finished chunk wakes this thread, which takes a core from the work.
+    local_parts = max(n_boot * sample.n * len(labels) // _CHUNK_VALUES, 6 * local_threads(n_jobs))
     parts = split(n_boot, local_parts if executor is None else CHUNKS)
     chunks = ((model, seed, part) for part in parts)
     results = map_chunks(

@@ -61,7 +61,7 @@ impl Data {
         let (mut coefs, mut shared) = (Vec::new(), (Arc::default(), vector(py, Vec::new())));
         for solution in path.solutions {
             if shared.0 != solution.columns {
-                let columns = solution.columns.iter().map(|&j| j as i32).collect();
+                let columns = solution.columns.to_vec();
                 shared = (solution.columns, vector(py, columns));
             }
             coefs.push((shared.1.clone(), vector(py, solution.coef)));

@@ -14,6 +14,8 @@ pyo3::import_exception!(riskset._errors, UnusableColumnError);
 
 /// Work, in entries touched, that ends before a thread could be woken or a key pressed.
 const QUICK: usize = 400_000;
+/// Work that ends within one poll, so that nobody needs to watch it.
+const BRIEF: usize = 10_000_000;
 const POLL: Duration = Duration::from_millis(50);
 
 /// The number of threads, and a callback that takes steps done and steps planned.
@@ -50,12 +52,16 @@ pub fn run<T: Send>(
     let (threads, progress) = SETTINGS.with_borrow(|(threads, progress)| {
         (*threads, progress.as_ref().map(|callback| callback.clone_ref(py)))
     });
-    // Taken under the GIL, so that no fork can happen while the list of pools is locked.
-    let pool = (threads != Some(1)).then(|| runtime::pool(threads)).transpose().map_err(raise)?;
     let report = |py: Python| match &progress {
         Some(callback) => callback.call1(py, monitor.progress()).map(drop),
         None => Ok(()),
     };
+    if threads == Some(1) && work < BRIEF {
+        let outcome = py.detach(|| job(monitor)).map_err(raise)?;
+        return report(py).map(|()| outcome);
+    }
+    // Taken under the GIL, so that no fork can happen while the list of pools is locked.
+    let pool = (threads != Some(1)).then(|| runtime::pool(threads)).transpose().map_err(raise)?;
     let outcome = py.detach(|| {
         let (sender, receiver) = mpsc::channel();
         let work = move || drop(sender.send(job(monitor)));

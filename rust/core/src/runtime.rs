@@ -101,7 +101,8 @@ pub fn map_jobs<T: Send, R: Send>(
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     let job = |(k, item)| {
         let _restore = Restore(IN_COARSE_TASK.replace(k + threads <= count));
-        (k, f(item))
+        // Every earlier job has started, so the first error is the same as on one thread.
+        (k, f(item).inspect_err(|_| std::iter::from_fn(next).for_each(drop)))
     };
     let worker = |_| std::iter::from_fn(next).map(job).collect::<Vec<_>>();
     let mut results: Vec<_> =

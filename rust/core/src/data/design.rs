@@ -170,7 +170,7 @@ impl Design {
             Self::Dense(x) if work > TASK && n_rows > 48 && !is_square => {
                 Some(Sketch::Dense(x.sketch()))
             }
-            Self::Sparse(x) if work > 4 * TASK + 8 * n_rows => Some(Sketch::Sparse(x, x.rounded())),
+            Self::Sparse(x) if work > 4 * TASK + 8 * n_rows => x.tiles().map(Sketch::Sparse),
             _ => None,
         }
     }

@@ -10,6 +10,7 @@ mod sketch;
 pub(crate) mod sort;
 mod source;
 mod sparse;
+mod tiles;
 mod weights;
 
 pub use decode::{Decoded, decode};

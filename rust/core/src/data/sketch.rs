@@ -4,11 +4,12 @@
 //! proven bound, equation (15), so that only columns near their threshold are read in full; and it
 //! carries the steps that lead up to a solution, which is then checked on the real columns.
 
-use super::{Dense, Sparse};
+use super::Dense;
+use super::tiles::Tiles;
 use crate::linalg::{self, Column, largest_magnitude, vectorized, zeros};
 use crate::runtime;
 
-const LARGEST: f64 = i16::MAX as f64;
+pub(super) const LARGEST: f64 = i16::MAX as f64;
 /// Rows to a padded block.
 const LINE: usize = 16;
 /// Rows summed in single precision before the total moves to double.
@@ -20,58 +21,25 @@ const SUM_ERROR: f64 = 2e-5;
 #[derive(Clone, Copy)]
 pub enum Sketch<'a> {
     Dense(&'a Rounded),
-    /// Its own pattern, with its stored values rounded to units of a column's range.
-    Sparse(&'a Sparse, &'a [i16]),
+    Sparse(&'a Tiles),
 }
 
 impl Sketch<'_> {
     /// `X[:, columns]' v`, roughly.
     pub fn dots(self, columns: &[usize], v: &[f64]) -> Vec<f64> {
-        let (x, values) = match self {
-            Self::Dense(x) => return x.dots(columns, v),
-            Self::Sparse(x, values) => (x, values),
-        };
-        let (v, scale) = normalised(v, v.len());
-        let dot =
-            |&j: &usize| scale * x.ranges[j] / LARGEST * f64::from(x.coarse_dot(j, values, &v));
-        runtime::map(usize::MAX, columns.chunks(256), |columns| {
-            columns.iter().map(dot).collect::<Vec<_>>()
-        })
-        .concat()
+        match self {
+            Self::Dense(x) => x.dots(columns, v),
+            Self::Sparse(x) => x.dots(columns, v),
+        }
     }
 
     /// `out += X[:, columns] * coef`, roughly.
     pub fn add_product(self, columns: &[usize], coef: &[f64], out: &mut [f64]) {
-        let (x, values) = match self {
-            Self::Dense(x) => return x.add_product(columns, coef, out),
-            Self::Sparse(x, values) => (x, values),
-        };
-        let coef: Vec<f64> =
-            columns.iter().zip(coef).map(|(&j, b)| b * x.ranges[j] / LARGEST).collect();
-        let ((coef, scale), width, n) =
-            (normalised(&coef, coef.len()), columns.len().div_ceil(2), out.len());
-        let parts = runtime::map(
-            usize::MAX,
-            columns.chunks(width).zip(coef.chunks(width)),
-            |(columns, coef)| {
-                let mut part = vec![0.0; n];
-                for (&j, &coef) in columns.iter().zip(coef).filter(|(_, coef)| **coef != 0.0) {
-                    x.coarse_add(j, values, coef, &mut part);
-                }
-                part
-            },
-        );
-        for part in parts {
-            out.iter_mut()
-                .zip(part)
-                .for_each(|(out, sum): (_, f32)| *out += scale * f64::from(sum));
+        match self {
+            Self::Dense(x) => x.add_product(columns, coef, out),
+            Self::Sparse(x) => x.add_product(columns, coef, out),
         }
     }
-}
-
-/// A stored value of a sparse column, as [`Sketch::Sparse`] holds it.
-pub(super) fn round_share(centred: f64, range: f64) -> i16 {
-    (centred / range * LARGEST).round() as i16
 }
 
 /// A dense design, rounded.
@@ -100,7 +68,7 @@ fn round(column: Column, out: &mut [i16]) -> (f64, f64) {
 }
 
 /// Single-precision values no larger than one, and what they must be multiplied by.
-fn normalised(values: &[f64], len: usize) -> (Vec<f32>, f64) {
+pub(super) fn normalised(values: &[f64], len: usize) -> (Vec<f32>, f64) {
     let scale = largest_magnitude(values.into()).max(f64::MIN_POSITIVE);
     // Adding and taking away a small number flushes what would be slow subnormals.
     let mut out: Vec<f32> =

@@ -48,6 +48,11 @@ impl Block<'_> {
         with_view!(self, view => is_row_major(view))
     }
 
+    fn part(mut self, columns: Range<usize>) -> Self {
+        with_view!(&mut self, view => view.slice_collapse(s![.., columns]));
+        self
+    }
+
     /// Copies the given rows of the given columns into `out`, whose columns are contiguous.
     pub fn gather(&self, rows: &[u32], columns: Range<usize>, out: ArrayViewMut2<f64>) {
         with_view!(self, view => gather(view.slice(s![.., columns]), rows, out));
@@ -116,12 +121,23 @@ impl<'a> Source<'a> {
         self.blocks.iter().map(Block::n_cols).sum()
     }
 
-    /// The columns in strips of at most `width`, each within one block.
-    pub fn strips(&self, width: usize) -> impl Iterator<Item = (&Block<'a>, Range<usize>)> {
-        let of_block = move |block| {
-            runtime::pieces(0..Block::n_cols(block), width).map(move |columns| (block, columns))
-        };
-        self.blocks.iter().flat_map(of_block)
+    /// The columns in strips of at most `width`.
+    pub fn strips(&self, width: usize) -> Vec<Self> {
+        let (mut strips, mut room) = (Vec::<Self>::new(), 0);
+        for block in &self.blocks {
+            for columns in runtime::pieces(0..block.n_cols(), width) {
+                if columns.len() > room {
+                    strips.push(Self { blocks: Vec::new(), n_rows: self.n_rows });
+                    room = width;
+                }
+                room -= columns.len();
+                strips
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|strip| strip.blocks.push(block.part(columns.clone())));
+            }
+        }
+        strips
     }
 
     /// Copies the given rows of every column into `out`.

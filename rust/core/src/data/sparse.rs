@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::Stratum;
 use super::dense::LARGEST_VALUE;
 use super::shifts::{self, Shifts};
-use super::sketch::round_share;
+use super::tiles::Tiles;
 use crate::error::require;
 use crate::linalg::zeros;
 use crate::{Error, Result};
@@ -28,7 +28,7 @@ pub struct Sparse {
     pub(super) centres: Vec<f64>,
     pub(super) ranges: Vec<f64>,
     pub(super) shifts: Shifts,
-    rounded: OnceLock<Vec<i16>>,
+    tiles: OnceLock<Option<Tiles>>,
 }
 
 impl Sparse {
@@ -61,11 +61,11 @@ impl Sparse {
             }
         }
         let (centres, ranges) = (vec![0.0; n_cols], vec![0.0; n_cols]);
-        let (n_rows, shifts, rounded) = (rows.len(), Shifts::default(), OnceLock::new());
+        let (n_rows, shifts, tiles) = (rows.len(), Shifts::default(), OnceLock::new());
         let mut x =
-            Self { n_rows, starts, rows: positions, values, centres, ranges, shifts, rounded };
+            Self { n_rows, starts, rows: positions, values, centres, ranges, shifts, tiles };
         for j in 0..n_cols {
-            if !x.values[x.pattern(j).0].iter().all(|x| x.abs() <= LARGEST_VALUE) {
+            if !x.values[x.stored(j)].iter().all(|x| x.abs() <= LARGEST_VALUE) {
                 return Err(Error::UnusableColumn(j));
             }
             x.summarise(j);
@@ -74,7 +74,7 @@ impl Sparse {
     }
 
     fn summarise(&mut self, j: usize) {
-        let stored = &self.values[self.pattern(j).0];
+        let stored = &self.values[self.stored(j)];
         let centre = if stored.len() == self.n_rows { stored[stored.len() / 2] } else { 0.0 };
         let bounds = stored.iter().fold((centre, centre), |b, &x| (x.min(b.0), x.max(b.1)));
         (self.centres[j], self.ranges[j]) = (centre, bounds.1 - bounds.0);
@@ -92,55 +92,18 @@ impl Sparse {
         let mut column = vec![0.0; self.n_rows];
         self.entries(j, 0..self.n_rows).for_each(|(row, value)| column[row] = value);
         let shifts = shifts::level(&mut column, self.ranges[j], strata)?;
-        self.pattern(j).0.for_each(|entry| self.values[entry] = column[self.rows[entry] as usize]);
+        self.stored(j).for_each(|entry| self.values[entry] = column[self.rows[entry] as usize]);
         self.summarise(j);
         Some(shifts)
     }
 
-    /// Where column `j` is stored, and its rows.
-    fn pattern(&self, j: usize) -> (Range<usize>, &[u32]) {
-        let stored = self.starts[j]..self.starts[j + 1];
-        (stored.clone(), &self.rows[stored])
+    /// Where column `j` is stored.
+    fn stored(&self, j: usize) -> Range<usize> {
+        self.starts[j]..self.starts[j + 1]
     }
 
-    pub(super) fn rounded(&self) -> &[i16] {
-        self.rounded.get_or_init(|| {
-            let column = |j: usize| {
-                self.values[self.pattern(j).0]
-                    .iter()
-                    .map(move |x| round_share(x - self.centres[j], self.ranges[j]))
-            };
-            (0..self.ranges.len()).flat_map(column).collect()
-        })
-    }
-
-    /// Column `j` of the `rounded` values, times `v`. This loop and the next are most of a sparse
-    /// path, so they check bounds once for each column.
-    pub(super) fn coarse_dot(&self, j: usize, rounded: &[i16], v: &[f32]) -> f32 {
-        let (stored, rows) = self.pattern(j);
-        assert!(rows.last().is_none_or(|&last| (last as usize) < v.len()));
-        // SAFETY: a column's rows ascend, and the last is in range.
-        let term = |row: u32, value: f32| value * unsafe { v.get_unchecked(row as usize) };
-        let (rows, values) = (rows.as_chunks::<8>(), rounded[stored].as_chunks::<8>());
-        let mut sums = [0.0; 8];
-        for (rows, values) in rows.0.iter().zip(values.0) {
-            let values = values.map(f32::from);
-            (0..8).for_each(|k| sums[k] += term(rows[k], values[k]));
-        }
-        rows.1.iter().zip(values.1).map(|(&row, &value)| term(row, value.into())).chain(sums).sum()
-    }
-
-    pub(super) fn coarse_add(&self, j: usize, rounded: &[i16], factor: f32, out: &mut [f32]) {
-        let (stored, rows) = self.pattern(j);
-        assert!(rows.last().is_none_or(|&last| (last as usize) < out.len()));
-        // SAFETY: a column's rows ascend, and the last is in range.
-        let mut add = |row: u32, term: f32| *unsafe { out.get_unchecked_mut(row as usize) } += term;
-        let (rows, values) = (rows.as_chunks::<8>(), rounded[stored].as_chunks::<8>());
-        for (rows, values) in rows.0.iter().zip(values.0) {
-            let terms = values.map(|value| factor * f32::from(value));
-            (0..8).for_each(|k| add(rows[k], terms[k]));
-        }
-        rows.1.iter().zip(values.1).for_each(|(&row, &value)| add(row, factor * f32::from(value)));
+    pub(super) fn tiles(&self) -> Option<&Tiles> {
+        self.tiles.get_or_init(|| Tiles::new(self, self.n_rows)).as_ref()
     }
 
     pub fn n_stored(&self, j: usize) -> usize {
@@ -150,7 +113,7 @@ impl Sparse {
     /// The stored entries of column `j` within `rows`, as (row, value).
     #[inline]
     pub fn entries(&self, j: usize, rows: Range<usize>) -> impl Iterator<Item = (usize, f64)> {
-        let stored = self.starts[j]..self.starts[j + 1];
+        let stored = self.stored(j);
         let (positions, values) = (&self.rows[stored.clone()], &self.values[stored]);
         let find = |row: usize| positions.partition_point(|&i| (i as usize) < row);
         let within = find(rows.start)..find(rows.end);
@@ -158,14 +121,14 @@ impl Sparse {
     }
 
     pub fn add_column(&self, j: usize, factor: f64, out: &mut [f64]) {
-        let (stored, centre) = (self.starts[j]..self.starts[j + 1], self.centres[j]);
+        let (stored, centre) = (self.stored(j), self.centres[j]);
         for (&i, x) in self.rows[stored.clone()].iter().zip(&self.values[stored]) {
             out[i as usize] += factor * (x - centre);
         }
     }
 
     pub fn dot(&self, j: usize, v: &[f64]) -> f64 {
-        let stored = self.starts[j]..self.starts[j + 1];
+        let stored = self.stored(j);
         let (rows, last_rows) = self.rows[stored.clone()].as_chunks::<4>();
         let (values, last_values) = self.values[stored].as_chunks::<4>();
         let (mut sums, centre) = ([0.0; 4], self.centres[j]);

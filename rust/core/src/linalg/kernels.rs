@@ -23,6 +23,18 @@ pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
     Arch::new().dispatch(body)
 }
 
+/// Asks for the memory a little past `item`, for a loop too uneven for the processor to run ahead.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub fn prefetch_after<T>(item: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, whatever the address, and every x86-64 processor has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast::<i8>().wrapping_add(2048));
+    }
+}
+
 /// The dot product of `a - centre` with `b`.
 #[inline(always)]
 pub(super) fn centred_dot<S: Simd>(simd: S, a: &[f64], centre: f64, b: &[f64]) -> f64 {

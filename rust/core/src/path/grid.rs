@@ -63,7 +63,7 @@ pub enum StopReason {
 pub struct Solution {
     pub lambda: f64,
     /// The non-zero coefficients, on the data's scale.
-    pub columns: Arc<[usize]>,
+    pub columns: Arc<[u32]>,
     pub coef: Vec<f64>,
     pub loglik: f64,
     pub dev_ratio: f64,
@@ -84,11 +84,12 @@ impl Path {
             let limit = if b > 0.0 { penalty.upper[j] } else { penalty.lower[j] };
             (last.lambda * penalty.factors[j] == 0.0 && limit.is_infinite()).then_some(j)
         };
-        let loose: Vec<usize> = last.columns.iter().zip(&last.coef).filter_map(is_loose).collect();
+        let columns: Vec<usize> = last.columns.iter().map(|&j| j as usize).collect();
+        let loose: Vec<usize> = columns.iter().zip(&last.coef).filter_map(is_loose).collect();
         if loose.is_empty() || loose.len() > MOST_COLUMNS {
             return Ok(Vec::new());
         }
-        let scan = problem.scan_at(&last.columns, &last.coef)?;
+        let scan = problem.scan_at(&columns, &last.coef)?;
         let factor = Information::new(&scan, problem.x, &loose).factor(|_| false);
         let step = factor.solve(&problem.x.dots(&loose, &scan.residual));
         // The gradient has vanished either way, but a diverging column has no curvature left.
@@ -236,8 +237,8 @@ pub(super) fn walk(
             solver.solve(halfway, threshold.max(STOPOVER_TOL * halfway))?;
         }
         let violation = solver.solve(lambda, threshold)?;
-        let columns: Arc<[usize]> =
-            solver.working.iter().copied().filter(|&j| solver.coef[j] != 0.0).collect();
+        let nonzero = solver.working.iter().filter(|&&j| solver.coef[j] != 0.0);
+        let columns: Arc<[u32]> = nonzero.map(|&j| j as u32).collect();
         if violation > threshold || columns.len() > plan.max_nonzero {
             stop_reason = if violation > threshold {
                 StopReason::NotConverged
@@ -250,7 +251,7 @@ pub(super) fn walk(
         let explainable = (plan.saturated_loglik - plan.null_loglik).max(f64::MIN_POSITIVE);
         solutions.push(Solution {
             lambda,
-            coef: columns.iter().map(|&j| solver.coef[j]).collect(),
+            coef: columns.iter().map(|&j| solver.coef[j as usize]).collect(),
             columns,
             loglik,
             dev_ratio: (loglik - plan.null_loglik) / explainable,

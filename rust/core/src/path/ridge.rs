@@ -76,13 +76,14 @@ pub(super) fn solve_in_row_space(
     let inverse_root = Mat::from_fn(n, rotated.len(), |i, k| {
         kept.get(k).map_or(0.0, |&k| vectors[(i, k)] / values[k].sqrt())
     });
-    let columns: Arc<[usize]> = [&penalised[..], &others].concat().into();
+    let columns = [&penalised[..], &others].concat();
+    let shared: Arc<[u32]> = columns.iter().map(|&j| j as u32).collect();
     let (mut etas, mut violations) = (Vec::new(), Vec::new());
     // A few lambdas at a time, since each takes two vectors as long as the columns.
     for solutions in path.solutions.chunks_mut(8) {
         let mut theta = Mat::zeros(rotated.len(), solutions.len());
         for (solution, theta) in solutions.iter().zip(theta.columns_mut()) {
-            solution.columns.iter().zip(&solution.coef).for_each(|(&k, &b)| theta[k] = b);
+            solution.columns.iter().zip(&solution.coef).for_each(|(&k, &b)| theta[k as usize] = b);
         }
         let duals = multiply(&inverse_root, &theta);
         let pulls = problem.x.cross(&penalised, &duals);
@@ -94,7 +95,7 @@ pub(super) fn solve_in_row_space(
             let unpenalised = theta.col(l)[rank..].iter().copied();
             solution.coef =
                 penalised.iter().zip(pulls.col(l)).map(unrotate).chain(unpenalised).collect();
-            solution.columns = columns.clone();
+            solution.columns = shared.clone();
         }
         let (predictors, worst) = check(problem, coordinates, &columns, solutions, monitor)?;
         etas.extend(predictors.columns().map(<[f64]>::to_vec));

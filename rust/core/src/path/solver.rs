@@ -321,6 +321,8 @@ impl<'a> Solver<'a> {
         let before = self.objective(&iterate.coef);
         let rounding = 1e-14 * (before.abs() + 1.0);
         let is_exact = self.loss.is_exact() && sketch.is_none();
+        // From a rough point, the last and smallest step gains less than that point is off by.
+        let slack = if is_exact || sketch.is_some() { rounding } else { 1e6 * rounding };
         if sketch.is_some() {
             self.loss.mark();
         }
@@ -339,7 +341,7 @@ impl<'a> Solver<'a> {
                 None => self.loss.try_exactly(&self.working, &trial),
             }
             let after = self.objective(&trial);
-            if after <= before + 1e-4 * dot(&iterate.slope, &step).min(0.0) + rounding {
+            if after <= before + 1e-4 * dot(&iterate.slope, &step).min(0.0) + slack {
                 self.accept(&trial, step, sketch);
                 return after < before - rounding;
             }

@@ -66,23 +66,19 @@ pub fn screen(
 
     monitor.plan(features.n_cols());
     let width = ((1 << 19) / n).min(features.n_cols().div_ceil(8)).clamp(1, 64);
-    let strips = runtime::map_jobs(
-        40 * n * features.n_cols(),
-        features.strips(width),
-        |(block, columns)| {
-            let mut strip = Mat::zeros(n, columns.len());
-            block.gather(&rows, columns, strip.array_mut());
-            let mut values = Mat::try_zeros(n, last + 1)?;
-            for (j, out) in values.columns_mut().take(last).enumerate() {
-                out.copy_from_slice(problem.x.column(j, 0..n, &mut Vec::new()).values);
-            }
-            let mut x = Design::Dense(Dense::new(values)?);
-            let results: Result<Vec<_>> =
-                strip.columns_mut().map(|feature| screener.one(&base, &mut x, feature)).collect();
-            monitor.advance(strip.cols());
-            results
-        },
-    )?;
+    let strips = runtime::map_jobs(40 * n * features.n_cols(), features.strips(width), |source| {
+        let mut strip = Mat::zeros(n, source.n_cols());
+        source.gather(&rows, &mut strip);
+        let mut values = Mat::try_zeros(n, last + 1)?;
+        for (j, out) in values.columns_mut().take(last).enumerate() {
+            out.copy_from_slice(problem.x.column(j, 0..n, &mut Vec::new()).values);
+        }
+        let mut x = Design::Dense(Dense::new(values)?);
+        let results: Result<Vec<_>> =
+            strip.columns_mut().map(|feature| screener.one(&base, &mut x, feature)).collect();
+        monitor.advance(strip.cols());
+        results
+    })?;
     Ok(strips.concat())
 }
 

@@ -36,7 +36,7 @@ fn the_lasso_path_meets_the_naive_optimality_conditions() -> Result<()> {
         assert_eq!(path.stop_reason, StopReason::Completed);
         for solution in path.solutions {
             let mut coef = [0.0; 3];
-            solution.columns.iter().zip(&solution.coef).for_each(|(&j, &b)| coef[j] = b);
+            solution.columns.iter().zip(&solution.coef).for_each(|(&j, &b)| coef[j as usize] = b);
             for j in COLUMNS {
                 let pull =
                     cohort.score(&coef, j) / cohort.weights.iter().sum::<f64>() / solution.lambda;
