@@ -26,18 +26,24 @@ def attempt(call):
         return result
 
 
-def assert_close(found, expected, tol=1e-6):
+def assert_close(found, expected, tol=1e-6, *, floor=0.0):
+    """Each element is within `tol` of its own size, however small it is.
+
+    `floor` is an absolute allowance, for values that are zero up to rounding or that sit beside
+    larger ones of the same unit. It is never for p-values, variances or standard errors.
+    """
+    assert floor <= tol
     expected = np.array(expected, float)
     found = np.asarray(found, float)
     assert found.shape == expected.shape
-    np.testing.assert_allclose(found, expected, rtol=tol, atol=tol)
+    np.testing.assert_allclose(found, expected, rtol=tol, atol=floor)
 
 
-def assert_digest(found, digest, tol=1e-6):
+def assert_digest(found, digest, tol=1e-6, *, floor=0.0):
     """Compare with R's sample of rows and its mean squares."""
     found = np.asarray(found, float).reshape(len(found), -1)
     assert len(found) == digest["n"]
-    assert_close(found[digest["rows"]], digest["values"], tol)
+    assert_close(found[digest["rows"]], digest["values"], tol, floor=floor)
     assert_close(
         np.mean(np.ma.masked_invalid(found) ** 2, axis=0).filled(np.nan), digest["squares"], tol
     )

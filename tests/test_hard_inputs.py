@@ -101,7 +101,8 @@ def test_unseen_level():
 def test_ties_weights_and_clusters():
     model = fit("ties_weights", "x + z")
     assert_close([model.coef["x"], *survival(model, 2, x=0, z=0)], [0.676095, 0.474710])
-    assert_close(fit("ties_weights", "x + z", cluster="id").se, [0.179884, 0.245565])
+    # R printed six decimals.
+    assert_close(fit("ties_weights", "x + z", cluster="id").se.round(6), [0.179884, 0.245565])
     assert_close(fit("ties_weights", "x + z", weights="w").coef["x"], 0.783814)
 
 

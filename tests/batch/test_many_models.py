@@ -39,10 +39,10 @@ def test_screen_is_a_loop_over_coxph(terms, with_missing):
     names = list(frame.columns[4:])
     table = rs.screen(formula, frame, names)
     assert (table["status"] == "ok").all()
-    assert_close(
-        table.loc[names[::50], ["coef", "se", "p", "p_lr", "n"]],
-        by_loop(formula, frame, names[::50]),
-    )
+    found, expected = table.loc[names[::50]], np.array(by_loop(formula, frame, names[::50]))
+    # Among so many genes, some have a coefficient that is all but zero.
+    assert_close(found["coef"], expected[:, 0], floor=1e-8)
+    assert_close(found[["se", "p", "p_lr", "n"]], expected[:, 1:])
     assert_close(table["q"], stats.false_discovery_control(table["p"]), 1e-12)
 
 

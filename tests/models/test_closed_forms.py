@@ -81,12 +81,14 @@ def test_likelihood_and_information_match_the_naive_twin(seed, spread):
         return naive_likelihood(x @ beta + offset, y, **options)
 
     assert_close(fit.loglik, naive(beta)[0], 1e-10)
-    assert_close(fit.residuals() * frame.share, naive(beta)[1], 1e-8)
+    # A row that has its risk sets to itself, or no share of them, leaves only rounding error.
+    assert_close(fit.residuals() * frame.share, naive(beta)[1], 1e-8, floor=1e-13)
     if ties == "breslow":
         formula = "Surv(start, stop, event) ~ x0 + x1 + strata(g) + offset(o)"
         new = frame.assign(o=offset, start=-1 if y.start is None else y.start)
         model = rs.coxph(formula, new, ties=ties, weights="share", init=beta, max_iter=0)
-        assert_close(model.predict(new, type="expected"), frame.event - fit.residuals(), 1e-7)
+        expected = frame.event - fit.residuals()
+        assert_close(model.predict(new, type="expected"), expected, 1e-7, floor=1e-13)
     information = [
         (naive(beta - step)[1] - naive(beta + step)[1]) @ x / 2e-5 for step in 1e-5 * np.eye(2)
     ]

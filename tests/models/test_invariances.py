@@ -57,8 +57,17 @@ def test_splitting_intervals(frame):
 
 @pytest.mark.parametrize("factor", [1e-12, 1e12])
 def test_scaling_the_weights(frame, factor):
-    one, other = (rs.coxph(FORMULA, frame, weights=frame.share * scale) for scale in (1, factor))
-    assert_close(other.tidy().iloc[:, 1:], one.tidy().iloc[:, 1:], 1e-7)
+    def tables(**options):
+        for scale in (factor, 1):
+            yield rs.coxph(FORMULA, frame, weights=frame.share * scale, **options).tidy()
+
+    # The scale shifts the log-likelihood, so by default the two fits can stop a step apart.
+    found, expected = tables()
+    signed = ["estimate", "statistic", "conf_low", "conf_high"]
+    assert_close(found[signed], expected[signed], 1e-7, floor=1e-7)
+    assert_close(found["std_error"], expected["std_error"], 1e-7)
+    found, expected = tables(tol=1e-12)
+    assert_close(found.iloc[:, 1:], expected.iloc[:, 1:], 1e-7)
 
 
 @pytest.mark.parametrize(("shift", "scale"), [(1.7e9, 1000), (0, 1e-12), (-50, 1)])
@@ -176,10 +185,12 @@ def test_a_constant_in_each_stratum_changes_nothing(frame, gap):
     assert_close(everything(moved, new), everything(frame), 1e-9 + 1e-15 * gap)
     fit, near = rs.coxph(FORMULA, moved), rs.coxph(FORMULA, frame)
     assert_close([fit.coef, fit.se], [near.coef, near.se], 1e-9)
-    assert_close(fit.residuals("dfbeta"), near.residuals("dfbeta"), 1e-9)
+    assert_close(fit.residuals("dfbeta"), near.residuals("dfbeta"), 1e-9, floor=1e-14)
     assert fit.x["x0"].equals(moved.x0)
     assert_close(fit.predict(reference="zero"), fit.x @ fit.coef + moved.off, 1e-12)
-    assert_close(fit.predict(se=True), near.predict(se=True), 1e-9 + 1e-15 * gap)
+    found, expected = fit.predict(se=True), near.predict(se=True)
+    assert_close(found["fit"], expected["fit"], 1e-9 + 1e-15 * gap, floor=1e-15 * gap)
+    assert_close(found["se"], expected["se"], 1e-9 + 1e-15 * gap)
     found, expected = (
         rs.screen("Surv(stop, event) ~ x1 + strata(g)", d, ["x0"]) for d in (moved, frame)
     )

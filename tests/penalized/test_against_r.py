@@ -22,10 +22,11 @@ def test_default_path_is_glmnets(case, answer):
     steps = answer["steps"]
     assert len(path.lambdas) == answer["n_lambda"]
     assert_close(path.lambdas[[0, *steps]], [answer["first"], *answer["lambdas"]])
-    assert_close(path.coefs.iloc[:, steps], answer["coefs"], 1e-3)
-    assert_close(path.dev_ratio[steps], answer["dev_ratio"], 1e-4)
+    # A solver's error does not shrink with a coefficient, or with the deviance explained.
+    assert_close(path.coefs.iloc[:, steps], answer["coefs"], 1e-3, floor=1e-4)
+    assert_close(path.dev_ratio[steps], answer["dev_ratio"], 1e-4, floor=1e-5)
     tight = rs.coxnet(case["formula"], load(case["data"]), **arguments(case), tol=1e-9)
-    assert_close(tight.coefs.iloc[:, steps], answer["coefs"], 1e-5)
+    assert_close(tight.coefs.iloc[:, steps], answer["coefs"], 1e-5, floor=1e-5)
 
 
 @pytest.mark.parametrize(("case", "answer"), stored("cv"))

@@ -52,7 +52,8 @@ def test_every_option_meets_the_kkt_conditions(seed):
     assert not path.stop_reason.startswith("not converged")
     worst = worst_violation(path, x, y, **options)
     assert worst <= 1e-4
-    assert_close(path.kkt.max(), worst, 1e-8)
+    # A violation is the small difference of a gradient and a penalty, both near one in this unit.
+    assert_close(path.kkt.max(), worst, 1e-8, floor=1e-9)
     between = path.lambdas.iloc[-1] * 1.37
     assert kkt_violation(x, y, path.at(between).coef, between, **options) <= 1e-4
 

@@ -1,5 +1,6 @@
 """What agreeing with one of R's answers means."""
 
+import numpy as np
 import pytest
 
 import riskset as rs
@@ -7,6 +8,8 @@ from datasets import load
 from helpers import assert_close, assert_digest, quiet
 
 CURVE_COLUMNS = ["time", "n_risk", "n_event", "n_censor", "estimate", "conf_low", "conf_high"]
+#: A residual or a linear predictor can fall near zero, and keeps the error of the coefficients.
+NEAR_ZERO = 1e-7
 
 
 def fit_case(case):
@@ -38,15 +41,15 @@ def check_formula(case, answer):
     assert_close(fit.loglik, answer["loglik"], 1e-8)
     # An infinite coefficient is wherever the iterations stopped.
     if not fit.diverging:
-        assert_close(fit.coef, answer["coef"])
+        _check_coefficients(fit, answer["coef"])
 
 
 def check_cox(case, answer):
     fit, frame = fit_case(case), load(case["data"])
     assert (fit.n, list(fit.coef.index)) == (answer["n"], answer["names"])
-    assert_close(fit.coef, answer["coef"])
-    assert_close(fit.vcov.fillna(0), answer["vcov"])
-    assert_close(fit.naive_vcov.fillna(0), answer["naive"])
+    _check_coefficients(fit, answer["coef"])
+    _check_covariance(fit.vcov, answer["vcov"])
+    _check_covariance(fit.naive_vcov, answer["naive"])
     assert_close([fit.loglik_null, fit.loglik, fit.bic], [*answer["loglik"], answer["bic"]], 1e-9)
     summary = fit.summary()
     tests = [answer[name] for name in ("wald", "score", "robust_score") if answer[name] is not None]
@@ -65,17 +68,35 @@ def check_cox(case, answer):
         assert_close(rs.cox_zph(fit, transform).table.query("df > 0"), table)
 
 
+def _check_coefficients(fit, expected):
+    """One near zero has converged to a share of its standard error, not of itself."""
+    unit = np.fmin(fit.se.to_numpy(), 1)
+    assert_close(fit.coef / unit, np.array(expected, float) / unit, floor=1e-6)
+
+
+def _check_covariance(found, expected):
+    """A covariance near zero is judged beside the variances of its two columns."""
+    found, expected = found.fillna(0).to_numpy(), np.array(expected, float)
+    assert_close(np.diag(found), np.diag(expected))
+    se = np.sqrt(np.diag(expected)).clip(1e-100, 1)
+    assert_close(found / np.outer(se, se), expected / np.outer(se, se), floor=1e-6)
+
+
 def _check_residuals(fit, answer):
     for kind, digest in answer["residuals"].items():
         found = fit.residuals({"scaledsch": "scaled_schoenfeld"}.get(kind, kind))
-        assert_digest(found.dropna(how="all"), digest)
+        assert_digest(found.dropna(how="all"), digest, floor=NEAR_ZERO)
 
 
 def _check_predictions(fit, new, answer):
     linear = fit.predict(new, se=True).dropna()
-    assert_digest(linear["fit"], answer["lp"])
+    assert_digest(linear["fit"], answer["lp"], floor=NEAR_ZERO)
     assert_digest(linear["se"], answer["lp_se"])
-    assert_digest(fit.predict(new, type="terms", se=True).dropna(), answer["terms"])
+    terms, digest = fit.predict(new, type="terms", se=True).dropna(), answer["terms"]
+    assert_digest(terms, digest, floor=NEAR_ZERO)
+    # The second half of the columns are standard errors, which get no floor.
+    errors = np.s_[:, terms.shape[1] // 2 :]
+    assert_close(terms.to_numpy()[digest["rows"]][errors], np.array(digest["values"])[errors])
     # R is wrong for new rows with an offset or an alias, and in the error for start-stop rows.
     # Those are
     # checked in test_closed_forms.py.

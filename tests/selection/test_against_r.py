@@ -9,6 +9,8 @@ from reference import stored
 from reference.agreement import fit_case
 
 CASES = stored("selection")
+#: A deviance is the difference of two log-likelihoods, and keeps their error however small it is.
+SETTLED = 5e-7
 
 
 def by_variables(labels):
@@ -20,7 +22,7 @@ def test_step(case, answer):
     with quiet():
         chosen = rs.step(fit_case(case), case["scope"], direction=case["direction"], k=case["k"])
     assert by_variables(chosen.history["step"]) == by_variables(answer["steps"])
-    assert_close(chosen.history[["df", "deviance", "aic"]], answer["history"])
+    assert_close(chosen.history[["df", "deviance", "aic"]], answer["history"], floor=SETTLED)
     assert list(chosen.coef.index) == answer["names"]
 
 
@@ -35,4 +37,5 @@ def test_single_term_tables(case, answer):
         assert by_variables(table.index) == by_variables(answer[name]["rows"])
         # With no degrees of freedom there is no test.
         expected[table["df"] == 0, -1] = np.nan
-        assert_close(table, expected)
+        assert_close(table.iloc[:, :-1], expected[:, :-1], floor=SETTLED)
+        assert_close(table["p"], expected[:, -1])
