@@ -9,6 +9,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
+#: A longer column of a result is compared at no more than this many evenly spaced rows.
+MOST_ROWS = 5000
+
 
 def write(folder, data, request):
     """Raw little-endian doubles, which R reads too."""
@@ -23,7 +26,7 @@ def write(folder, data, request):
     if data.table is not None:
         data.table.to_csv(folder / "table.csv", index=False)
     (folder / "request.json").write_text(
-        json.dumps({**request, "n": data.x.shape[0], "p": data.x.shape[1]})
+        json.dumps({**request, "n": data.x.shape[0], "p": data.x.shape[1], "most_rows": MOST_ROWS})
     )
 
 
@@ -61,6 +64,16 @@ def frame_and_terms(d):
 def formula(d, terms):
     response = "Surv(time, event)" if d.start is None else "Surv(start, time, event)"
     return f"{response} ~ {terms}" + ("" if d.stratum is None else " + strata(stratum)")
+
+
+def digest(*parts):
+    """Each column of some numbers, vectors or tables: its length, and the rows to compare."""
+    tables = (np.atleast_1d(np.asarray(part, float)) for part in parts)
+    return [
+        {"n": len(column), "values": column[:: -(-len(column) // MOST_ROWS) or 1].tolist()}
+        for table in tables
+        for column in np.atleast_2d(table.T)
+    ]
 
 
 def measure(call, seconds, most=200):

@@ -10,7 +10,7 @@ import numpy as np
 import polars
 
 import riskset as rs
-from exchange import formula, frame_and_terms, read
+from exchange import digest, formula, frame_and_terms, read
 from memory import peak_megabytes
 from riskset._running import running
 from riskset.sklearn import CoxNet, CoxNetCV, CoxPH
@@ -83,6 +83,12 @@ def _after_fit(d, call):
 def _with_fit(call):
     """For what a peer works out during its fit, or caches on it: the fit is timed on both sides."""
     return lambda d: _on_frames(d, lambda frame, terms: call(rs.coxph(formula(d, terms), frame)))
+
+
+def _printed_summary(fit):
+    summary = fit.summary()
+    repr(summary)
+    return summary
 
 
 def _times(d):
@@ -171,7 +177,7 @@ TASKS = {
     "cv_by_concordance": lambda d: _interfaces(
         d, rs.cv_coxnet, partial(CoxNetCV, measure="C"), measure="C"
     ),
-    "summary": _with_fit(lambda fit: repr(fit.summary())),
+    "summary": _with_fit(_printed_summary),
     "martingale": _with_fit(lambda fit: fit.residuals()),
     "basehaz": _with_fit(lambda fit: fit.basehaz()),
     "risk_scores": _on_new_rows(lambda fit, rows: fit.predict(rows), CoxPH.predict),
@@ -214,36 +220,53 @@ def on_one_thread(call):
         return call()
 
 
-def _sizes(table):
-    """The root mean square of each column."""
-    return np.sqrt(np.mean(np.square(np.asarray(table, float)), axis=0))
+def _columns(*names):
+    return lambda table: [table[list(names)]]
 
 
-#: By task: the numbers that are set beside R's. `peers/r.R` reads the same from its results.
+def _summary(summary):
+    concordance = summary.concordance
+    estimates = summary.coefficients[["coef", "se(coef)"]]
+    ratio_test = summary.tests["chisq"].iloc[0]
+    return estimates, summary.hazard_ratios, concordance.estimate, concordance.se, ratio_test
+
+
+#: By task: the parts of a result that are set beside R's. `peers/r.R` reads the same from its own.
 READERS = {
-    **dict.fromkeys(("formula", "coxph", "update"), lambda fit: fit.coef),
-    **dict.fromkeys(("robust", "time_roc", "martingale", "risk_scores"), lambda values: values),
-    **dict.fromkeys(("score_residuals", "dfbeta", "schoenfeld", "predict", "expected"), _sizes),
-    **dict.fromkeys(("concordance", "concordance_on_new_rows"), lambda c: [c.estimate, c.se]),
-    **dict.fromkeys(("anova", "nested_anova"), lambda table: table["loglik"]),
-    **dict.fromkeys(("drop1", "add1", "compare"), lambda table: table["aic"]),
-    **dict.fromkeys(("curves", "kaplan_meier"), lambda table: _sizes(table["estimate"])),
-    "survival_at_times": _sizes,
-    "basehaz": lambda table: _sizes(table["hazard"]),
-    "step": lambda fit: fit.aic,
-    "screen": lambda table: table["coef"],
-    "survdiff": lambda test: test.chisq,
-    "zph": lambda test: test.table["chisq"],
-    "brier": lambda result: result.score,
-    "best_subset": lambda result: result.best.aic,
+    **dict.fromkeys(("formula", "coxph", "update"), lambda fit: (fit.coef, fit.se)),
+    **dict.fromkeys(("concordance", "concordance_on_new_rows"), lambda c: (c.estimate, c.se)),
+    **dict.fromkeys(("anova", "nested_anova"), _columns("loglik", "chisq", "df", "p")),
+    **dict.fromkeys(("drop1", "add1"), _columns("df", "aic")),
+    **dict.fromkeys(
+        ("curves", "kaplan_meier"), _columns("time", "n_risk", "estimate", "conf_low", "conf_high")
+    ),
+    "compare": _columns("df", "aic", "bic", "concordance"),
+    "screen": _columns("coef"),
+    "basehaz": _columns("hazard", "time"),
+    "step": lambda fit: (fit.coef, fit.se, fit.aic),
+    "many": lambda fits: [fits.tidy()[["estimate", "std_error"]]],
+    "summary": _summary,
+    "save_and_load": lambda model: [model.coef],
+    "survdiff": lambda test: (test.table["expected"], test.chisq, test.p),
+    "zph": lambda test: [test.table],
+    "brier": lambda result: [result.score],
+    "best_subset": lambda found: [
+        found.table.query("size > 0").sort_values(["size", "aic"])["aic"]
+    ],
 }
+#: Each side draws its own resamples, so there is nothing to compare. The folds of a
+#: cross-validation are random too, but its path on all the rows is checked.
+RANDOM = ("validate",)
 
 
 def comparable(task, result):
     """What is set beside a peer's answer, or checked by the KKT conditions."""
     if isinstance(path := getattr(result, "path", result), rs.CoxPath):
         return {"lambdas": path.lambdas.to_numpy(), "coefs": path.coefs.to_numpy()}
-    return {"value": np.asarray(READERS[task](result))} if task in READERS else {}
+    if task in RANDOM:
+        return {}
+    # Without a reader, the result is a vector or a table, and all of it counts.
+    return {"columns": digest(*(READERS[task](result) if task in READERS else [result]))}
 
 
 if __name__ == "__main__":

@@ -36,6 +36,8 @@ COMMANDS = {
     "adelie": ("adelie/bin/python", "pypi_adelie.py", [["1"], [str(os.cpu_count())]]),
 }
 LONGEST_PEER = 60
+#: The peer whose numbers ours must equal. It is left to finish, however slow, for up to this long.
+REFERENCE, LONGEST_REFERENCE = "r-survival", 600
 BOUNDED = ("coxph", "robust", "path", "one_lambda", "cv", "cv_by_concordance")
 
 
@@ -44,6 +46,8 @@ def ask_peer(name, arguments, folder, limit):
     program, adapter, _ = COMMANDS[name]
     command = [PEERS / program, HERE / "peers" / adapter, folder, *arguments]
     environment = {**os.environ, "PYTHONPATH": str(HERE)}
+    # The last peer's answer must not pass for this one's.
+    (answer := folder / "answer.json").unlink(missing_ok=True)
     with (
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(
@@ -56,18 +60,33 @@ def ask_peer(name, arguments, folder, limit):
         except subprocess.TimeoutExpired:
             child.kill()
             return {"peer": name, "cut_off": limit}
-        if child.returncode:
+        if child.returncode or not answer.exists():
             log.seek(0)
             return {"peer": name, "failed": log.read()[-300:]}
-    return {"peer": name, **json.loads((folder / "answer.json").read_text())}
+    return {"peer": name, **json.loads(answer.read_text())}
+
+
+def difference(theirs, own):
+    """The largest gap between elements of a column; over its largest element, if that is small."""
+    if theirs["n"] != own["n"] or not own["n"]:
+        return np.inf
+    a, b = np.array(theirs["values"], float), np.array(own["values"], float)
+    known = ~np.isnan(a)
+    if not known.any() or not np.array_equal(known, ~np.isnan(b)):
+        return np.inf
+    return np.abs(a - b)[known].max() / (min(np.abs(a[known]).max(), 1) or 1)
 
 
 def accuracy(d, answer, own):
     """A path's KKT violation over lambda, or else the largest difference from our numbers."""
     if "coefs" in answer:
+        if not np.size(answer["coefs"]):
+            return None
         return kkt.worst_violation(d, answer["lambdas"], answer["coefs"], answer.get("efron", True))
-    if "value" in answer and "value" in own:
-        return float(np.abs(np.asarray(answer["value"]) - own["value"]).max())
+    if "columns" in answer and "columns" in own:
+        if len(answer["columns"]) != len(own["columns"]):
+            return np.inf
+        return float(np.max(list(map(difference, answer["columns"], own["columns"]))))
     return None
 
 
@@ -94,6 +113,7 @@ def run(workload, seed, seconds):
         own = ours.comparable(d.task, main())
         row = {
             "name": workload.name,
+            "task": workload.task,
             "target": workload.target,
             "megabytes": megabytes(folder),
         }
@@ -111,8 +131,9 @@ def run(workload, seed, seconds):
             row["kkt"] = accuracy(d, own, own)
         for name in workload.peers:
             for arguments in COMMANDS[name][2]:
+                limit = min(LONGEST_PEER, 1.3 * best + seconds + 2)
                 answer = ask_peer(
-                    name, arguments, folder, min(LONGEST_PEER, 1.3 * best + seconds + 2)
+                    name, arguments, folder, LONGEST_REFERENCE if name == REFERENCE else limit
                 )
                 best = min(best, answer.get("seconds", best))
                 summary = {
@@ -126,11 +147,21 @@ def run(workload, seed, seconds):
 
 def faults(row):
     """Speed counts only if the answer is right."""
-    if row.get("kkt", 0) > 1e-4:
+    if not row.get("kkt", 0) <= 1e-4:
         yield f"{row['name']}: our KKT violation is {row['kkt']:.2g} x lambda"
     for peer in row["peers"]:
-        if peer["peer"] == "r-survival" and not (peer["accuracy"] or 0) <= 1e-6:
-            yield f"{row['name']}: we differ from R by {peer['accuracy']:.2g}"
+        name, gap = peer["peer"], peer["accuracy"]
+        # Our paths answer to the KKT conditions, so glmnet may be cut off, or be less exact.
+        if COMMANDS[name][1] != "r.R" or (name != REFERENCE and "cut_off" in peer):
+            continue
+        if "seconds" not in peer:
+            yield f"{row['name']}: {name} failed or did not finish"
+        elif row["task"] in ours.RANDOM:
+            continue
+        elif gap is None or not np.isfinite(gap):
+            yield f"{row['name']}: {name} gave no numbers, or none that line up with ours"
+        elif name == REFERENCE and gap > 1e-6:
+            yield f"{row['name']}: we differ from R by {gap:.2g}"
 
 
 def main():

@@ -5,7 +5,7 @@ from importlib.metadata import version
 import numpy as np
 import survival
 
-from exchange import formula, frame_and_terms, serve
+from exchange import digest, formula, frame_and_terms, serve
 
 
 def _fit(d, x, **options):
@@ -14,6 +14,10 @@ def _fit(d, x, **options):
     return lambda: survival.regression.coxph_fit(
         d.time, event, x, entry=d.start, strata=strata, **options
     )
+
+
+def _estimates(fit):
+    return {"columns": digest(np.ravel(fit.coefficients), np.sqrt(np.diag(fit.var)))}
 
 
 def _on_frame(call, read=None):
@@ -47,7 +51,7 @@ def _concordance(d):
 
 TASKS = {
     "formula": _on_frame(lambda d, frame, terms: survival.coxph(formula(d, terms), frame)),
-    "coxph": lambda d: (_fit(d, d.x), lambda fit: {"value": np.ravel(fit.coefficients)}),
+    "coxph": lambda d: (_fit(d, d.x), _estimates),
     "robust": lambda d: (_fit(d, d.x, cluster=d.subject.astype(np.int32), robust=True), None),
     "many": _on_frame(
         lambda d, frame, terms: [

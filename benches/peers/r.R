@@ -48,32 +48,35 @@ validate <- function(n_boot = 200) {
   })
 }
 every_subset <- function() {
-  min(vapply(seq_len(2^d$p - 1), function(mask) {
+  vapply(seq_len(2^d$p - 1), function(mask) {
     columns <- which(bitwAnd(mask, 2^(seq_len(d$p) - 1)) > 0)
-    2 * length(columns) - 2 * bare_fit(x[, columns, drop = FALSE])$loglik[2]
-  }, 0))
+    c(size = length(columns), aic = 2 * length(columns) - 2 * bare_fit(x[, columns, drop = FALSE])$loglik[2])
+  }, c(size = 0, aic = 0))
 }
 times <- quantile(d$time, seq(0.05, 0.9, length.out = 100)) + 0.5
 tasks <- alist(
-  formula = coef(coxph(model(terms), frame)),
-  coxph = bare_fit(x)$coefficients,
+  formula = coxph(model(terms), frame),
+  coxph = bare_fit(x),
   robust = sqrt(diag(vcov(coxph(model(terms), frame, cluster = subject)))),
-  step = AIC(step(coxph(model("1"), frame), as.formula(paste("~", terms)), trace = 0)),
+  step = step(coxph(model("1"), frame), as.formula(paste("~", terms)), trace = 0),
   path = penalised(glmnet::glmnet, alpha = d$alpha),
   one_lambda = penalised(glmnet::glmnet, lambda = 0.02),
   off_grid = predict(whole_path, x, s = 0.02, exact = TRUE, x = x, y = y),
   cv = penalised(glmnet::cv.glmnet),
   cv_by_concordance = penalised(glmnet::cv.glmnet, type.measure = "C"),
-  concordance = with(concordancefit(y, d$risk, reverse = TRUE, timewt = if (d$uno) "n/G2" else "n"), c(concordance, sqrt(var))),
+  concordance = concordancefit(y, d$risk, reverse = TRUE, timewt = if (d$uno) "n/G2" else "n"),
   screen = vapply(seq_len(d$p), function(j) bare_fit(x[, j, drop = FALSE])$coefficients, 0),
   many = lapply(split(frame, frame$subject), function(part) coxph(model(terms), part)),
   validate = validate(),
   best_subset = every_subset(),
-  summary = capture.output(summary(coxph(model(terms), frame))),
+  summary = {
+    capture.output(print(whole <- summary(coxph(model(terms), frame))))
+    whole
+  },
   martingale = residuals(coxph(model(terms), frame)),
   basehaz = basehaz(coxph(model(terms), frame, model = TRUE)),
   kaplan_meier = survfit(model("arm"), frame),
-  survdiff = survdiff(model("arm"), frame)$chisq
+  survdiff = survdiff(model("arm"), frame)
 )
 after_fit <- alist(
   score_residuals = residuals(fit, "score"),
@@ -82,11 +85,11 @@ after_fit <- alist(
   predict = predict(fit, frame, se.fit = TRUE),
   expected = predict(fit, frame, type = "expected", se.fit = TRUE),
   curves = survfit(fit, frame[1:20, ]),
-  zph = cox.zph(fit)$table[, "chisq"],
+  zph = cox.zph(fit)$table,
   risk_scores = predict(fit, frame),
   survival_at_times = summary(survfit(fit, head(frame, 2000), se.fit = FALSE), times = c(30, 180, 365), extend = TRUE)$surv,
-  concordance_on_new_rows = with(concordance(fit, newdata = frame), c(concordance, sqrt(var))),
-  update = coef(update(fit, ~ . - x0)),
+  concordance_on_new_rows = concordance(fit, newdata = frame),
+  update = update(fit, ~ . - x0),
   add1 = add1(small, formula(fit)),
   nested_anova = anova(small, fit),
   compare = list(AIC(small, fit), BIC(small, fit), concordance(small), concordance(fit)),
@@ -98,14 +101,38 @@ after_fit <- alist(
   drop1 = drop1(fit),
   brier = brier(fit, ceiling(times))$brier
 )
-sizes <- function(values) sqrt(colMeans(as.matrix(values)^2))
-# The numbers that ours.py reads from its own results, where they are not the result itself.
-readers <- alist(
-  score_residuals = sizes(result), dfbeta = sizes(result), schoenfeld = sizes(result),
-  predict = sizes(cbind(result$fit, result$se.fit)), expected = sizes(cbind(result$fit, result$se.fit)),
-  curves = sizes(c(result$surv)), kaplan_meier = sizes(result$surv), basehaz = sizes(result$hazard),
-  survival_at_times = sizes(t(result)), anova = result$loglik, nested_anova = result$loglik,
-  drop1 = result$AIC, add1 = result$AIC, compare = result[[1]]$AIC
+# As digest() of ../exchange.py.
+digest <- function(parts) {
+  table_columns <- function(part) asplit(unname(as.matrix(part)), 2)
+  lapply(do.call(c, lapply(unname(parts), table_columns)), function(column) {
+    n <- length(column)
+    list(n = n, values = I(as.numeric(column)[seq(1, n, by = ceiling(n / d$most_rows))]))
+  })
+}
+estimates <- function(fit) list(fit$coefficients, sqrt(diag(fit$var)))
+with_error <- function(r) list(r$concordance, sqrt(r$var))
+curve_table <- function(s) list(cbind(s$time, s$n.risk, c(s$surv), c(s$lower), c(s$upper)))
+# The parts that ours.py reads from its own results. Without a reader, all of the result counts.
+readers <- list(
+  formula = estimates, coxph = estimates, update = estimates,
+  concordance = with_error, concordance_on_new_rows = with_error,
+  kaplan_meier = curve_table,
+  # Where a Cox curve underflows to zero, our limits are zero and R's are missing.
+  curves = function(r) {
+    r$lower[r$surv == 0] <- r$upper[r$surv == 0] <- 0
+    curve_table(r)
+  },
+  predict = function(r) r[c("fit", "se.fit")], expected = function(r) r[c("fit", "se.fit")],
+  compare = function(r) list(r[[1]], r[[2]]$BIC, c(r[[3]]$concordance, r[[4]]$concordance)),
+  basehaz = function(r) r[c("hazard", "time")],
+  survival_at_times = function(r) list(t(r)),
+  step = function(r) c(estimates(r), AIC(r)),
+  many = function(r) list(do.call(rbind, lapply(r, function(fit) do.call(cbind, estimates(fit))))),
+  summary = function(r) c(list(r$coefficients[, c("coef", "se(coef)")], r$conf.int), r$concordance, r$logtest[1]),
+  save_and_load = function(r) list(coef(r)),
+  survdiff = function(r) list(rowSums(as.matrix(r$exp)), r$chisq, r$pvalue),
+  # The five best of each size.
+  best_subset = function(r) list(unlist(lapply(split(r["aic", ], r["size", ]), function(aic) head(sort(aic), 5))))
 )
 is_penalised <- d$task %in% c("path", "one_lambda", "off_grid", "cv", "cv_by_concordance")
 if (is_penalised) suppressMessages(library(glmnet))
@@ -128,12 +155,12 @@ while (sum(seconds) < d$seconds && length(seconds) < 200) {
   seconds <- c(seconds, as.numeric(Sys.time() - started, units = "secs"))
 }
 answer <- list(seconds = median(seconds), version = as.character(packageVersion(if (is_penalised) "glmnet" else "survival")))
-if (d$task %in% names(readers)) result <- eval(readers[[d$task]])
-if (d$task %in% c("path", "one_lambda")) {
+if (inherits(result, "cv.glmnet")) result <- result$glmnet.fit
+if (inherits(result, "glmnet")) {
   # The first solution of a ridge path is for an infinite lambda, whatever its label.
   kept <- if (d$alpha == 0) -1 else seq_along(result$lambda)
   answer <- c(answer, list(lambdas = I(result$lambda[kept]), coefs = unname(as.matrix(result$beta[, kept, drop = FALSE])), efron = packageVersion("glmnet") >= "5"))
-} else if (is.numeric(result) && is.null(dim(result))) {
-  answer$value <- unname(result)
+} else {
+  answer$columns <- digest((readers[[d$task]] %||% list)(result))
 }
-write_json(answer, file.path(folder, "answer.json"), auto_unbox = TRUE, digits = I(15))
+write_json(answer, file.path(folder, "answer.json"), auto_unbox = TRUE, digits = I(15), na = "null")
