@@ -157,7 +157,7 @@ AFTER_FIT = {
     "score_residuals": lambda fit, frame: fit.residuals("score"),
     "dfbeta": lambda fit, frame: fit.residuals("dfbeta"),
     "schoenfeld": lambda fit, frame: fit.residuals("schoenfeld"),
-    "zph": lambda fit, frame: rs.cox_zph(fit),
+    "zph": lambda fit, frame: rs.cox_zph(fit).table,
     "anova": lambda fit, frame: rs.anova(fit),
     "drop1": lambda fit, frame: rs.drop1(fit),
     "update": lambda fit, frame: fit.update("~ . - x0"),
@@ -248,7 +248,6 @@ READERS = {
     "summary": _summary,
     "save_and_load": lambda model: [model.coef],
     "survdiff": lambda test: (test.table["expected"], test.chisq, test.p),
-    "zph": lambda test: [test.table],
     "brier": lambda result: [result.score],
     "best_subset": lambda found: [
         found.table.query("size > 0").sort_values(["size", "aic"])["aic"]

@@ -51,7 +51,8 @@ def line(row):
     ]
     verdict = f"{row['target']}x" + ("" if ratio(row) >= row["target"] else ", missed")
     cells = [row["name"], duration(own), duration(row["one_thread"])]
-    cells += [f"{peer['peer']}, {over}{duration(peer['seconds'])}", f"{over}{times(ratio(row))}"]
+    label = f"loop over {peer['peer']}" if row.get("loop") else peer["peer"]
+    cells += [f"{label}, {over}{duration(peer['seconds'])}", f"{over}{times(ratio(row))}"]
     return f"| {' | '.join([*cells, verdict, others, memory(row), *small])} |"
 
 
@@ -76,7 +77,7 @@ def chart(results, path):
     rows = results["rows"][:CHARTED]
     figure, ax = plt.subplots(figsize=(7.5, 5.6), layout="constrained")
     bars = ax.barh(
-        [row["name"] for row in rows],
+        [row["name"] + " (against a loop)" * row.get("loop", False) for row in rows],
         [ratio(row) - 1 for row in rows],
         0.65,
         left=1,

@@ -21,7 +21,7 @@ import kkt  # noqa: E402
 import memory  # noqa: E402
 import ours  # noqa: E402
 import report  # noqa: E402
-from workloads import WORKLOADS  # noqa: E402
+from workloads import LOOPS, WORKLOADS  # noqa: E402
 
 HERE = Path(__file__).parent
 PEERS = Path(os.environ.get("RISKSET_PEERS", HERE / ".peers"))
@@ -114,6 +114,7 @@ def run(workload, seed, seconds):
         row = {
             "name": workload.name,
             "task": workload.task,
+            "loop": workload.task in LOOPS,
             "target": workload.target,
             "megabytes": megabytes(folder),
         }

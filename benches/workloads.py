@@ -11,6 +11,8 @@ PATHS = ("adelie", "scikit-survival", "glmnet-4", "glmnet-5")
 GLMNETS = ("glmnet-4", "glmnet-5")
 R = ("r-survival",)
 WITH_FIT = ("summary", "martingale", "basehaz")
+#: No peer has these. What is timed is a loop of ours around the peer's functions.
+LOOPS = ("screen", "many", "validate", "best_subset")
 
 
 @dataclass
