@@ -10,6 +10,8 @@ HEADER = (
     "| --- | --: | --: | --- | --: | --: | --- | --: | --: | --: |"
 )
 CHARTED = 19
+#: A call that takes fewer seconds than this has no target.
+FAST_ENOUGH = 1e-3
 
 
 def duration(seconds):
@@ -34,6 +36,10 @@ def ratio(row):
     return fastest(row)["seconds"] / next(iter(row["interfaces"].values()))
 
 
+def target(row):
+    return row["target"] if next(iter(row["interfaces"].values())) >= FAST_ENOUGH else None
+
+
 def memory(row):
     used, bound = row["megabytes"], row.get("bound")
     return f"{used:.0f}" + (f" of {bound:.0f}{', over' * (used > bound)}" if bound else "")
@@ -49,7 +55,8 @@ def line(row):
     small = [
         "" if value is None else f"{value:.1e}" for value in (row.get("kkt"), peer.get("accuracy"))
     ]
-    verdict = f"{row['target']}x" + ("" if ratio(row) >= row["target"] else ", missed")
+    goal = target(row)
+    verdict = f"{goal}x" + ("" if ratio(row) >= goal else ", missed") if goal else ""
     cells = [row["name"], duration(own), duration(row["one_thread"])]
     label = f"loop over {peer['peer']}" if row.get("loop") else peer["peer"]
     cells += [f"{label}, {over}{duration(peer['seconds'])}", f"{over}{times(ratio(row))}"]
@@ -85,7 +92,7 @@ def chart(results, path):
     )
     ax.bar_label(bars, [f"{times(ratio(row))}" for row in rows], padding=3, fontsize=8)
     ax.plot(
-        [row["target"] for row in rows],
+        [target(row) or float("nan") for row in rows],
         range(len(rows)),
         "|",
         color="#E69F00",
