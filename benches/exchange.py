@@ -4,6 +4,9 @@ import json
 import statistics
 import sys
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -76,13 +79,27 @@ def digest(*parts):
     ]
 
 
+@dataclass
+class Fresh:
+    """A call on an object that may cache. Each run gets a new one, made outside the time."""
+
+    make: Callable
+    call: Callable
+
+
+def ready(call):
+    """What to time, for one run."""
+    return partial(call.call, call.make()) if isinstance(call, Fresh) else call
+
+
 def measure(call, seconds, most=200):
     """The median time of as many runs as fit in `seconds`, and the last result."""
-    times = []
-    while not times or (sum(times) < seconds and len(times) < most):
-        result = None
+    times, end = [], time.perf_counter() + seconds
+    while not times or (time.perf_counter() < end and len(times) < most):
+        result = run = None
+        run = ready(call)
         started = time.perf_counter()
-        result = call()
+        result = run()
         times.append(time.perf_counter() - started)
     return statistics.median(times), result
 

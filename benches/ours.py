@@ -1,6 +1,5 @@
 """riskset's side. A task returns its calls by interface."""
 
-import copy
 import sys
 import warnings
 from functools import partial
@@ -10,9 +9,8 @@ import numpy as np
 import polars
 
 import riskset as rs
-from exchange import digest, formula, frame_and_terms, read
+from exchange import Fresh, digest, formula, frame_and_terms, measure, read, ready
 from memory import peak_megabytes
-from riskset._running import running
 from riskset.sklearn import CoxNet, CoxNetCV, CoxPH
 
 
@@ -52,19 +50,19 @@ def _on_new_rows(call, by_estimator=None, *, has_follow_up=False):
 
     def task(d):
         inputs = _inputs(d)
-        calls = {}
-        for name in ["pandas", "polars"] + ["arrays", "Fortran"] * (not has_follow_up):
-            given, _, rows = inputs[name]
-            calls[name] = partial(_on_copy, call, rs.coxph(*given()), rows)
+
+        def through(given, _, rows):
+            return Fresh(lambda: rs.coxph(*given()), lambda fit: call(fit, rows))
+
+        names = ["pandas", "polars"] + ["arrays", "Fortran"] * (not has_follow_up)
+        calls = {name: through(*inputs[name]) for name in names}
         if by_estimator:
-            calls["sklearn"] = partial(by_estimator, CoxPH().fit(d.x, response(d)), d.x)
+            calls["sklearn"] = Fresh(
+                lambda: CoxPH().fit(d.x, response(d)), lambda model: by_estimator(model, d.x)
+            )
         return calls
 
     return task
-
-
-def _on_copy(call, fit, rows):
-    return call(copy.copy(fit), rows)
 
 
 def _on_frames(d, call):
@@ -74,10 +72,11 @@ def _on_frames(d, call):
 
 
 def _after_fit(d, call):
-    """The fit is not timed. Each run gets a copy of it that has cached nothing."""
+    """The fit is not timed. Each run gets a new one, which has cached nothing."""
     frame, terms = frame_and_terms(d)
-    fit = rs.coxph(formula(d, terms), frame)
-    return {"pandas": partial(_on_copy, call, fit, frame)}
+    return {
+        "pandas": Fresh(partial(rs.coxph, formula(d, terms), frame), lambda fit: call(fit, frame))
+    }
 
 
 def _with_fit(call):
@@ -132,15 +131,18 @@ def _two_fits(call):
 
     def task(d):
         frame, terms = frame_and_terms(d)
-        small, large = (rs.coxph(formula(d, own), frame) for own in ("x0", terms))
-        return {"pandas": lambda: call(copy.copy(small), copy.copy(large))}
+
+        def make():
+            return [rs.coxph(formula(d, own), frame) for own in ("x0", terms)]
+
+        return {"pandas": Fresh(make, lambda fits: call(*fits))}
 
     return task
 
 
 def _off_grid(d):
-    path = rs.coxnet(d.x, response(d))
-    return {"arrays": lambda: path.at(LAMBDA).predict(d.x)}
+    make = partial(rs.coxnet, d.x, response(d))
+    return {"arrays": Fresh(make, lambda path: path.at(LAMBDA).predict(d.x))}
 
 
 def _save_and_load(d):
@@ -215,11 +217,6 @@ def calls(d):
     return TASKS[d.task](d)
 
 
-def on_one_thread(call):
-    with running(1):
-        return call()
-
-
 def _columns(*names):
     return lambda table: [table[list(names)]]
 
@@ -269,6 +266,7 @@ def comparable(task, result):
 
 
 if __name__ == "__main__":
-    main = next(iter(calls(read(Path(sys.argv[1]))).values()))
-    main()
-    print(peak_megabytes(main))
+    d = read(Path(sys.argv[1]))
+    main = next(iter(calls(d).values()))
+    ready(main)()
+    print(peak_megabytes(ready(main)) if sys.argv[2] == "memory" else measure(main, d.seconds)[0])

@@ -91,26 +91,28 @@ def accuracy(d, answer, own):
 
 
 def megabytes(folder):
+    command = [sys.executable, ours.__file__, folder, "memory"]
+    return float(subprocess.check_output(command, env=memory.EXACT_MEMORY))
+
+
+def seconds_on_one_core(folder):
+    """Not every call takes `n_jobs`, but a process held to one core starts one thread."""
+    if not hasattr(os, "sched_setaffinity"):
+        return float("nan")
+    command, core = [sys.executable, ours.__file__, folder, "time"], min(os.sched_getaffinity(0))
     return float(
-        subprocess.check_output([sys.executable, ours.__file__, folder], env=memory.EXACT_MEMORY)
+        subprocess.check_output(command, preexec_fn=lambda: os.sched_setaffinity(0, [core]))
     )
 
 
 def run(workload, seed, seconds):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        request = {
-            "task": workload.task,
-            "seconds": seconds,
-            "alpha": 1,
-            "uno": False,
-            **workload.options,
-        }
-        exchange.write(folder, workload.data(seed), request)
+        exchange.write(folder, workload.data(seed), workload.request | {"seconds": seconds})
         d = exchange.read(folder)
         calls = ours.calls(d)
         main = next(iter(calls.values()))
-        own = ours.comparable(d.task, main())
+        own = ours.comparable(d.task, exchange.ready(main)())
         row = {
             "name": workload.name,
             "task": workload.task,
@@ -122,7 +124,7 @@ def run(workload, seed, seconds):
             row["bound"] = memory.bound_megabytes(
                 d.n, d.p, int(np.count_nonzero(own.get("coefs", 0)))
             )
-        row["one_thread"] = exchange.measure(lambda: ours.on_one_thread(main), seconds)[0]
+        row["one_thread"] = seconds_on_one_core(folder)
         row["interfaces"] = {
             name: exchange.measure(call, seconds)[0] for name, call in calls.items()
         }

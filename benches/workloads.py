@@ -29,6 +29,10 @@ class Workload:
     #: Part of `--quick`.
     quick: bool = False
 
+    @property
+    def request(self):
+        return {"task": self.task, "alpha": 1, "uno": False, **self.options}
+
 
 def synthetic(n, p, rho=0.3, make=cohort, **options):
     return partial(make, n=n, p=p, rho=rho, **options)
