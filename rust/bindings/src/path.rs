@@ -34,16 +34,10 @@ impl PathRequest<'_> {
         let (factors, lower, upper) =
             (self.factors.to_vec()?, self.lower.to_vec()?, self.upper.to_vec()?);
         let default = Grid::Default { count: self.n_lambda, min_ratio: self.lambda_min_ratio };
-        Ok(PathOptions {
-            penalty: Penalty { alpha, standardize, factors, lower, upper },
-            grid: self.lambdas.map_or(default, Grid::Given),
-            start: self
-                .start
-                .map(|(coef, lambda)| coef.to_vec().map(|coef| (coef, lambda)))
-                .transpose()?,
-            tol,
-            max_nonzero,
-        })
+        let penalty = Penalty { alpha, standardize, factors, lower, upper };
+        let grid = self.lambdas.map_or(default, Grid::Given);
+        let start = self.start.map(|(coef, lambda)| coef.to_vec().map(|coef| (coef, lambda)));
+        Ok(PathOptions { penalty, grid, start: start.transpose()?, tol, max_nonzero })
     }
 }
 
@@ -72,7 +66,7 @@ impl Data {
             kkt: kkt,
             diverging: diverging,
             coefs: coefs,
-            stop_reason: format!("{:?}", path.stop_reason),
+            stop_reason: path.stop_reason.sentence(),
         })
     }
 }

@@ -105,7 +105,7 @@ impl Rounded {
         runtime::for_each(columns.len() * self.stride / 4, strips, |(columns, out)| {
             for (columns, out) in columns.chunks(4).zip(out.chunks_mut(4)) {
                 for rows in runtime::pieces(0..self.stride, RUN) {
-                    let sums = linalg::coarse_dots(self.quad(columns, &rows), &v[rows]);
+                    let sums = linalg::int16_dots(self.quad(columns, &rows), &v[rows]);
                     for ((out, sum), &j) in out.iter_mut().zip(sums).zip(columns) {
                         *out += scale * self.units[j].0 * f64::from(sum);
                     }
@@ -132,7 +132,7 @@ impl Rounded {
         runtime::for_each(columns.len() * self.stride / 4, bands, |(rows, out)| {
             let mut sums = vec![0.0; rows.len()];
             for (columns, coef) in columns.chunks(4).zip(coef.as_chunks::<4>().0) {
-                linalg::coarse_combine(self.quad(columns, &rows), *coef, &mut sums);
+                linalg::int16_combine(self.quad(columns, &rows), *coef, &mut sums);
             }
             out.iter_mut().zip(sums).for_each(|(out, sum)| *out += scale * f64::from(sum));
         });

@@ -1,7 +1,5 @@
 //! Vector loops, compiled for each instruction set and chosen at run time.
 
-use std::ops::Range;
-
 use pulp::{Arch, Simd};
 
 /// A column whose `centre` is subtracted as it is read, so the stored values stay exact.
@@ -23,7 +21,7 @@ pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
     Arch::new().dispatch(body)
 }
 
-/// Asks for the memory a little past `item`, for a loop too uneven for the processor to run ahead.
+/// Asks for the memory 2 kB past `item`, for a loop too uneven for the processor to run ahead.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 pub fn prefetch_after<T>(item: &T) {
@@ -125,7 +123,7 @@ fn add_columns<S: Simd, const K: usize>(
             let x = simd.splat_f64s(columns[k].values[i] - columns[k].centre);
             total = simd.mul_add_e_f64s(x, factor[k], total);
         }
-        *out = pulp::bytemuck::cast_slice(std::slice::from_ref(&total))[0];
+        *out = bytemuck::cast_slice(std::slice::from_ref(&total))[0];
     }
 }
 
@@ -145,81 +143,5 @@ pub fn combine_with<'a, S: Simd>(
     }
     for (&column, &factor) in last_columns.iter().zip(last_factors) {
         add_columns(simd, &[column], &[factor], out);
-    }
-}
-
-/// Adds the sum of `weight * column` over `rows` to each column's total. Call it inside
-/// [`vectorized`]: short runs are summed across the columns, and long ones down each.
-#[inline(always)]
-pub fn add_rows<const K: usize>(
-    weight: &[f64],
-    columns: &[Column; K],
-    rows: Range<usize>,
-    totals: &mut [f64; K],
-) {
-    if rows.len() >= 16 + 2 * K {
-        let mut sums = [0.0; K];
-        let columns =
-            columns.map(|column| Column { values: &column.values[rows.clone()], ..column });
-        super::cross(&columns, &[&weight[rows]], &mut [&mut sums]);
-        *totals = std::array::from_fn(|k| totals[k] + sums[k]);
-        return;
-    }
-    for row in rows {
-        for k in 0..K {
-            totals[k] += weight[row] * (columns[k].values[row] - columns[k].centre);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::{Mat, coarse::coarse_dots_with, products::cross_with};
-    use super::*;
-
-    fn assert_close(found: f64, expected: f64) {
-        assert!((found - expected).abs() < 1e-11, "{found} is not {expected}");
-    }
-
-    fn kernels_match_plain_loops<S: Simd>(simd: S) {
-        let whole: Vec<i16> = (-20..28).collect();
-        assert_eq!(coarse_dots_with(simd, [&whole; 4], &[0.5; 48]), [84.0; 4]);
-        let mut rng = fastrand::Rng::with_seed(2);
-        for n in (0..70).chain([127, 128, 129, 700, 1500]) {
-            let data: Vec<Vec<f64>> = (0..7).map(|_| (0..n).map(|_| rng.f64()).collect()).collect();
-            let x: Vec<_> = data.iter().map(|values| Column { values, centre: 0.25 }).collect();
-            let plain = |j: usize, k: usize, rows: usize| -> f64 {
-                (0..rows).map(|i| (data[j][i] - 0.25) * data[k][i]).sum()
-            };
-            assert_close(centred_dot(simd, &data[0], 0.25, &data[1]), plain(0, 1, n));
-            assert_close(sum_with(simd, &data[0]), data[0].iter().sum());
-
-            let mut out = vec![1.0; n];
-            combine_with(simd, &x, &[2.0; 7], &mut out);
-            for (i, &found) in out.iter().enumerate() {
-                assert_close(found, 1.0 + data.iter().map(|x| 2.0 * (x[i] - 0.25)).sum::<f64>());
-            }
-
-            let right: Vec<&[f64]> = data.iter().map(Vec::as_slice).collect();
-            let mut product = Mat::zeros(7, 7);
-            cross_with(simd, &x, &right, &mut product.columns_mut().collect::<Vec<_>>());
-            for (j, k) in (0..49).map(|entry| (entry / 7, entry % 7)) {
-                assert_close(product[(j, k)], plain(j, k, n));
-            }
-
-            let mut totals = [3.0; 2];
-            add_rows(&data[2], &[x[0], x[1]], 0..n, &mut totals);
-            assert_close(totals[1], 3.0 + plain(1, 2, n));
-        }
-    }
-
-    #[test]
-    fn every_instruction_set_gives_the_same_sums() {
-        kernels_match_plain_loops(pulp::Scalar::new());
-        #[cfg(target_arch = "x86_64")]
-        {
-            pulp::x86::V3::try_new().into_iter().for_each(kernels_match_plain_loops);
-            pulp::x86::V4::try_new().into_iter().for_each(kernels_match_plain_loops);
-        }
     }
 }

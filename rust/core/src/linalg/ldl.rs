@@ -1,10 +1,12 @@
 //! LDL' in column order, skipping columns that the earlier ones already explain.
 
-use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::{Accum, Par};
+use faer::Par;
+use faer::linalg::triangular_solve::solve_unit_lower_triangular_in_place;
 
+use super::products::add_lower;
 use super::{Mat, axpy, dot};
 
+/// Columns factored one by one, before a matrix product updates all the rest.
 const PANEL: usize = 64;
 
 pub struct Ldl {
@@ -38,21 +40,8 @@ impl Ldl {
             }
             if end < n {
                 let (done, rest) = a.view_mut().subrows_mut(end, n - end).split_at_col_mut(end);
-                let (left, right) =
-                    (done.subcols(start, PANEL), scaled.view().subrows(end, n - end));
-                let (full, lower) = (BlockStructure::Rectangular, BlockStructure::TriangularLower);
-                let right = right.transpose();
-                triangular::matmul(
-                    rest,
-                    lower,
-                    Accum::Add,
-                    left,
-                    full,
-                    right,
-                    full,
-                    -1.0,
-                    Par::Seq,
-                );
+                let right = scaled.view().subrows(end, n - end);
+                add_lower(rest, -1.0, done.subcols(start, PANEL), right.transpose());
             }
         }
         Self { lower: a, pivots }
@@ -84,11 +73,7 @@ impl Ldl {
     pub fn inverse(&self) -> Mat {
         let n = self.pivots.len();
         let mut root = Mat::from_fn(n, n, |i, j| f64::from(i == j));
-        faer::linalg::triangular_solve::solve_unit_lower_triangular_in_place(
-            self.lower.view(),
-            root.view_mut(),
-            Par::Seq,
-        );
+        solve_unit_lower_triangular_in_place(self.lower.view(), root.view_mut(), Par::Seq);
         let scale = |&pivot: &f64| if pivot == 0.0 { 0.0 } else { pivot.sqrt().recip() };
         let scales: Vec<f64> = self.pivots.iter().map(scale).collect();
         for column in root.columns_mut() {

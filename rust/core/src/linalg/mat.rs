@@ -1,6 +1,5 @@
 //! Owned column-major storage.
 
-use std::alloc::{Layout, alloc_zeroed};
 use std::ops::{Index, IndexMut};
 
 use faer::{MatMut, MatRef};
@@ -23,6 +22,7 @@ pub fn zeros<T: Copy + Default>(len: usize) -> Vec<T> {
 fn prefer_huge_pages<T>(values: &[T]) {
     const PAGE: usize = 4096;
     let bytes = size_of_val(values);
+    // Two huge pages long, a buffer holds at least one whole.
     if bytes >= 4 << 20 {
         let start = (values.as_ptr() as usize).next_multiple_of(PAGE);
         // SAFETY: the range lies inside `values`, and the advice leaves its contents alone.
@@ -51,20 +51,13 @@ impl Mat {
     pub fn try_zeros(rows: usize, cols: usize) -> Result<Self> {
         let too_large = || Error::OutOfMemory(rows, cols);
         let len = Self::stride(rows).checked_mul(cols.max(1)).ok_or_else(too_large)? + LINE;
-        let layout = Layout::array::<f64>(len).map_err(|_| too_large())?;
-        // SAFETY: the layout is not empty.
-        let pointer = unsafe { alloc_zeroed(layout) }.cast::<f64>();
-        if pointer.is_null() {
-            return Err(too_large());
-        }
-        // SAFETY: the global allocator gave `len` doubles, and zero bits are a valid double.
-        let buffer = unsafe { Vec::from_raw_parts(pointer, len, len) };
+        let buffer = bytemuck::try_zeroed_vec(len).map_err(|()| too_large())?;
         prefer_huge_pages(&buffer);
         Ok(Self::over(buffer, rows, cols))
     }
 
     /// Fails if so much memory cannot be had now. It stands before work whose many smaller
-    /// allocations could only abort.
+    /// allocations could only abort. Under 8 MB, asking costs more than the work.
     pub fn check_room(rows: usize, cols: usize) -> Result<()> {
         if rows.saturating_mul(cols) > 1 << 20 {
             std::hint::black_box(Self::try_zeros(rows, cols)?);

@@ -1,8 +1,8 @@
 //! Vector kernels and factorisations: the only user of faer and pulp.
 
 mod cholesky;
-mod coarse;
-mod elementary;
+mod exp_ln;
+mod int16;
 mod kernels;
 mod ldl;
 mod mat;
@@ -10,12 +10,12 @@ mod products;
 mod quadratic;
 
 pub use cholesky::Cholesky;
-pub use coarse::{coarse_combine, coarse_dots};
-pub use elementary::{exp, ln};
-pub use kernels::{
-    Column, add_rows, axpy, combine, dot, largest_magnitude, prefetch_after, sum, vectorized,
-};
+pub use exp_ln::{exp, ln};
+pub use int16::{int16_combine, int16_dots};
+pub use kernels::{Column, axpy, combine, dot, largest_magnitude, prefetch_after, sum, vectorized};
 pub use ldl::Ldl;
 pub use mat::{Mat, zeros};
-pub use products::{add_gram, add_outer, cross, multiply, solve_general, symmetric_eigen};
+pub use products::{
+    add_gram, add_outer, add_rows, cross, multiply, solve_general, symmetric_eigen,
+};
 pub use quadratic::quadratic_form;

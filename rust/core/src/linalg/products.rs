@@ -4,22 +4,25 @@ use std::ops::Range;
 
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::solvers::Solve;
-use faer::{Accum, MatRef, Par, Side};
+use faer::{Accum, MatMut, MatRef, Par, Side};
 use pulp::{Arch, Simd};
 
 use super::{Column, Mat};
 use crate::{Error, Result};
 
+/// faer repacks its operands, which pays only when they have more columns than this.
 const NARROW: usize = 256;
+/// Rows of which a tile's eight columns fit the first cache.
+const BAND: usize = 512;
 
 /// Adds `sign * A'A` to the lower triangle of `out`, where `A` is the given rows of `a`.
 /// Entries just above the diagonal are overwritten.
 pub fn add_gram(out: &mut Mat, sign: f64, a: &Mat, rows: Range<usize>) {
-    // faer repacks its operands, which pays only when they are wide.
     if a.cols() <= NARROW {
         return narrow_gram(out, sign, a, rows);
     }
-    add_symmetric(out, sign, a.view().subrows(rows.start, rows.len()));
+    let a = a.view().subrows(rows.start, rows.len());
+    add_lower(out.view_mut(), sign, a.transpose(), a);
 }
 
 #[pulp::with_simd(narrow_gram = Arch::new())]
@@ -31,39 +34,27 @@ fn narrow_gram_with<'a, S: Simd>(
     a: &'a Mat,
     rows: Range<usize>,
 ) {
-    let mut out: Vec<_> = out.columns_mut().collect();
-    for band in crate::runtime::pieces(rows, 512) {
-        let right: Vec<&[f64]> = a.columns().collect();
-        let left: Vec<Column> = a.columns().map(Column::from).collect();
-        let (quads, rest) = left.as_chunks::<4>();
-        for (j, quad) in quads.iter().enumerate() {
-            strip::<S, 4, false>(simd, quad, (4 * j, sign), &right[..4 * j + 4], &band, &mut out);
-        }
-        for (j, &column) in (4 * quads.len()..).zip(rest) {
-            strip::<S, 1, false>(simd, &[column], (j, sign), &right[..=j], &band, &mut out);
-        }
-    }
+    let right: Vec<&[f64]> = a.columns().collect();
+    let left: Vec<Column> = a.columns().map(Column::from).collect();
+    add_products::<S, true>(
+        simd,
+        sign,
+        (&left, &right),
+        rows,
+        &mut Vec::from_iter(out.columns_mut()),
+    );
 }
 
 /// Adds `A A'` to the lower triangle of `out`, where `A` is the first `cols` columns of `a`.
 pub fn add_outer(out: &mut Mat, a: &Mat, cols: usize) {
-    add_symmetric(out, 1.0, a.view().subcols(0, cols).transpose());
+    let a = a.view().subcols(0, cols);
+    add_lower(out.view_mut(), 1.0, a, a.transpose());
 }
 
-fn add_symmetric(out: &mut Mat, sign: f64, a: MatRef<f64>) {
-    let full = BlockStructure::Rectangular;
-    let lower = BlockStructure::TriangularLower;
-    triangular::matmul(
-        out.view_mut(),
-        lower,
-        Accum::Add,
-        a.transpose(),
-        full,
-        a,
-        full,
-        sign,
-        Par::Seq,
-    );
+/// Adds `sign * a b` to the lower triangle of `out`.
+pub(super) fn add_lower(out: MatMut<f64>, sign: f64, a: MatRef<f64>, b: MatRef<f64>) {
+    let (full, lower) = (BlockStructure::Rectangular, BlockStructure::TriangularLower);
+    triangular::matmul(out, lower, Accum::Add, a, full, b, full, sign, Par::Seq);
 }
 
 pub fn multiply(a: &Mat, b: &Mat) -> Mat {
@@ -97,23 +88,35 @@ pub fn cross_with<'a, 'b, S: Simd>(
     out: &'a mut [&'b mut [f64]],
 ) {
     let rows = right.first().map_or(0, |column| column.len());
-    // With several right-hand columns, a band of the left ones is reused from the first cache.
-    let band = if right.len() > 1 { 512 } else { rows.max(1) };
-    for from in (0..rows).step_by(band) {
-        let rows = from..rows.min(from + band);
+    add_products::<S, false>(simd, 1.0, (left, right), 0..rows, out);
+}
+
+/// Adds `sign * left[j]' right[k]` to `out[k][j]`; for a `GRAM` matrix, only the lower triangle.
+#[inline(always)]
+fn add_products<S: Simd, const GRAM: bool>(
+    simd: S,
+    sign: f64,
+    (left, right): (&[Column], &[&[f64]]),
+    rows: Range<usize>,
+    out: &mut [&mut [f64]],
+) {
+    // Only several right-hand columns can reuse a band of the left ones.
+    let band = if GRAM || right.len() > 1 { BAND } else { rows.len().max(1) };
+    let up_to = |end: usize| if GRAM { &right[..end] } else { right };
+    for rows in crate::runtime::pieces(rows, band) {
         let (quads, rest) = left.as_chunks::<4>();
         for (j, quad) in quads.iter().enumerate() {
-            strip::<S, 4, true>(simd, quad, (4 * j, 1.0), right, &rows, out);
+            strip::<S, 4, GRAM>(simd, quad, (4 * j, sign), up_to(4 * j + 4), &rows, out);
         }
         for (j, &column) in (4 * quads.len()..).zip(rest) {
-            strip::<S, 1, true>(simd, &[column], (j, 1.0), right, &rows, out);
+            strip::<S, 1, GRAM>(simd, &[column], (j, sign), up_to(j + 1), &rows, out);
         }
     }
 }
 
 /// Adds `sign * left[j]' right[k]` to `out[k][at + j]`.
 #[inline(always)]
-fn strip<S: Simd, const J: usize, const CENTRED: bool>(
+fn strip<S: Simd, const J: usize, const GRAM: bool>(
     simd: S,
     left: &[Column; J],
     (at, sign): (usize, f64),
@@ -131,17 +134,17 @@ fn strip<S: Simd, const J: usize, const CENTRED: bool>(
         };
         k += match right.len() - k {
             4.. if S::REGISTER_COUNT >= 32 => {
-                add(&tile::<S, J, 4, CENTRED>(simd, left, &right[k..], rows))
+                add(&tile::<S, J, 4, GRAM>(simd, left, &right[k..], rows))
             }
-            2.. => add(&tile::<S, J, 2, CENTRED>(simd, left, &right[k..], rows)),
-            _ => add(&tile::<S, J, 1, CENTRED>(simd, left, &right[k..], rows)),
+            2.. => add(&tile::<S, J, 2, GRAM>(simd, left, &right[k..], rows)),
+            _ => add(&tile::<S, J, 1, GRAM>(simd, left, &right[k..], rows)),
         };
     }
 }
 
-/// One block of sums, held in registers.
+/// One block of sums, held in registers. A Gram matrix's columns have no centre.
 #[inline(always)]
-fn tile<S: Simd, const J: usize, const K: usize, const CENTRED: bool>(
+fn tile<S: Simd, const J: usize, const K: usize, const GRAM: bool>(
     simd: S,
     left: &[Column; J],
     right: &[&[f64]],
@@ -161,7 +164,7 @@ fn tile<S: Simd, const J: usize, const K: usize, const CENTRED: bool>(
     }
     for i in 0..steps {
         for j in 0..J {
-            let x = if CENTRED { simd.sub_f64s(a[j][i], centre[j]) } else { a[j][i] };
+            let x = if GRAM { a[j][i] } else { simd.sub_f64s(a[j][i], centre[j]) };
             for k in 0..K {
                 sums[k][j] = simd.mul_add_e_f64s(x, b[k][i], sums[k][j]);
             }
@@ -180,4 +183,81 @@ fn tile<S: Simd, const J: usize, const K: usize, const CENTRED: bool>(
         }
     }
     totals
+}
+
+/// Adds the sum of `weight * column` over `rows` to each column's total. Call it inside
+/// [`super::vectorized`]: short runs are summed across the columns, and long ones down each.
+#[inline(always)]
+pub fn add_rows<const K: usize>(
+    weight: &[f64],
+    columns: &[Column; K],
+    rows: Range<usize>,
+    totals: &mut [f64; K],
+) {
+    if rows.len() >= 16 + 2 * K {
+        let mut sums = [0.0; K];
+        let columns =
+            columns.map(|column| Column { values: &column.values[rows.clone()], ..column });
+        cross(&columns, &[&weight[rows]], &mut [&mut sums]);
+        *totals = std::array::from_fn(|k| totals[k] + sums[k]);
+        return;
+    }
+    for row in rows {
+        for k in 0..K {
+            totals[k] += weight[row] * (columns[k].values[row] - columns[k].centre);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::int16::int16_dots_with;
+    use super::super::kernels::{centred_dot, combine_with, sum_with};
+    use super::*;
+
+    fn assert_close(found: f64, expected: f64) {
+        assert!((found - expected).abs() < 1e-11, "{found} is not {expected}");
+    }
+
+    fn kernels_match_plain_loops<S: Simd>(simd: S) {
+        let whole: Vec<i16> = (-20..28).collect();
+        assert_eq!(int16_dots_with(simd, [&whole; 4], &[0.5; 48]), [84.0; 4]);
+        let mut rng = fastrand::Rng::with_seed(2);
+        for n in (0..70).chain([127, 128, 129, 700, 1500]) {
+            let data: Vec<Vec<f64>> = (0..7).map(|_| (0..n).map(|_| rng.f64()).collect()).collect();
+            let x: Vec<_> = data.iter().map(|values| Column { values, centre: 0.25 }).collect();
+            let plain = |j: usize, k: usize, rows: usize| -> f64 {
+                (0..rows).map(|i| (data[j][i] - 0.25) * data[k][i]).sum()
+            };
+            assert_close(centred_dot(simd, &data[0], 0.25, &data[1]), plain(0, 1, n));
+            assert_close(sum_with(simd, &data[0]), data[0].iter().sum());
+
+            let mut out = vec![1.0; n];
+            combine_with(simd, &x, &[2.0; 7], &mut out);
+            for (i, &found) in out.iter().enumerate() {
+                assert_close(found, 1.0 + data.iter().map(|x| 2.0 * (x[i] - 0.25)).sum::<f64>());
+            }
+
+            let right: Vec<&[f64]> = data.iter().map(Vec::as_slice).collect();
+            let mut product = Mat::zeros(7, 7);
+            cross_with(simd, &x, &right, &mut product.columns_mut().collect::<Vec<_>>());
+            for (j, k) in (0..49).map(|entry| (entry / 7, entry % 7)) {
+                assert_close(product[(j, k)], plain(j, k, n));
+            }
+
+            let mut totals = [3.0; 2];
+            add_rows(&data[2], &[x[0], x[1]], 0..n, &mut totals);
+            assert_close(totals[1], 3.0 + plain(1, 2, n));
+        }
+    }
+
+    #[test]
+    fn every_instruction_set_gives_the_same_sums() {
+        kernels_match_plain_loops(pulp::Scalar::new());
+        #[cfg(target_arch = "x86_64")]
+        {
+            pulp::x86::V3::try_new().into_iter().for_each(kernels_match_plain_loops);
+            pulp::x86::V4::try_new().into_iter().for_each(kernels_match_plain_loops);
+        }
+    }
 }

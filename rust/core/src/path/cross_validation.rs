@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use super::grid::planned_lambdas;
-use super::{Grid, Path, PathOptions, solve_path};
+use super::grid::{Grid, Path, PathOptions, begin};
+use super::whole_path::solve_path;
 use crate::Result;
 use crate::data::Problem;
 use crate::likelihood::Scan;
@@ -45,7 +45,8 @@ pub fn cross_validate(
     let count = |split: &[u32]| split.iter().max().map_or(0, |&last| last + 1);
     let folds = splits.iter().flat_map(|split| (0..count(split)).map(move |fold| (split, fold)));
     let for_folds = runtime::map_jobs(usize::MAX, options, |options| {
-        let grid = Grid::Given(planned_lambdas(problem, options, monitor)?);
+        let coordinates = options.penalty.bind(problem)?;
+        let grid = Grid::Given(begin(problem, &coordinates, options, monitor)?.1.lambdas);
         monitor.plan((1 + folds.clone().count()) * grid.count());
         Ok(PathOptions { grid, max_nonzero: usize::MAX, ..options.clone() })
     })?;

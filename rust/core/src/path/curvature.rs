@@ -15,6 +15,10 @@ use crate::runtime::{self, Monitor};
 /// Added to the diagonal, relatively. Duplicate columns and a full active set make the Hessian
 /// singular; with this, the step runs along the flat direction until a coefficient reaches zero.
 const JITTER: f64 = 1e-10;
+/// A square of this order takes 32 MB, which any design is allowed.
+const SMALL_ORDER: usize = 2048;
+/// What a factor saves over the diagonal at one lambda, in iterations.
+const ITERATIONS_SAVED: f64 = 8.0;
 
 pub(super) struct Curvature<'a> {
     problem: Problem<'a>,
@@ -42,8 +46,8 @@ pub(super) struct Curvature<'a> {
 
 impl<'a> Curvature<'a> {
     pub fn new(problem: Problem<'a>, coordinates: &'a [Coordinate], monitor: &'a Monitor) -> Self {
-        let size = problem.x.work(&problem.all_columns(), problem.n_rows());
-        let weights = problem.weights;
+        let (n, weights) = (problem.n_rows(), problem.weights);
+        let size = problem.x.work(&problem.all_columns(), n);
         Self {
             problem,
             coordinates,
@@ -58,12 +62,9 @@ impl<'a> Curvature<'a> {
             needs_factor: false,
             // The factor stays under a fifth of a large design. And far past the number of rows,
             // one solve costs more than many diagonal steps.
-            most_members: (2 * size / 5).isqrt().max(2048).min(4 * problem.n_rows() + 128),
-            batch: (size / 32)
-                .max(32_768)
-                .div_ceil(problem.n_rows())
-                .clamp(8, 48)
-                .next_multiple_of(4),
+            most_members: (2 * size / 5).isqrt().max(SMALL_ORDER).min(4 * n + 128),
+            // A thirty-second of the design's memory, in whole tiles that fit the cache.
+            batch: (size / 32).max(32_768).div_ceil(n).clamp(8, 48).next_multiple_of(4),
             event_share: weights.events.iter().sum::<f64>() / weights.total,
             wasted: 0.0,
         }
@@ -75,23 +76,26 @@ impl<'a> Curvature<'a> {
         self.event_share * coordinate.moments.variance + lambda * coordinate.l2
     }
 
+    /// Two passes over the columns, a scan, a solve, and fixed overheads.
     fn iteration_cost(&self, free: &[usize]) -> f64 {
         let n = self.problem.n_rows();
         (2 * self.problem.x.work(free, n) + 25 * n + self.members.len().min(2 * n).pow(2) + 20_000)
             as f64
     }
 
+    /// The product and its factor, which run from the cache, then a scan for each column.
     fn rebuild_cost(&self, k: usize) -> f64 {
         let (n, k) = (self.problem.n_rows() as f64, k as f64);
         n * k * k / 6.0 + k * k * k / 20.0 + 10.0 * n * k + 25.0 * n
     }
 
+    /// For each new column: a scan, its share of a batch's pass, and a triangular solve.
     fn append_cost(&self, free: &[usize], new: usize) -> f64 {
         let n = self.problem.n_rows();
         (new * (10 * n + self.problem.x.work(free, n) / 3 + free.len().pow(2) / 8)) as f64
     }
 
-    /// Records an iteration that a fresh factor would not have needed.
+    /// Records an iteration that a fresh factor would not have needed, and half of the next.
     pub fn note_waste(&mut self, free: &[usize]) {
         self.wasted += 1.5 * self.iteration_cost(free);
     }
@@ -103,16 +107,16 @@ impl<'a> Curvature<'a> {
 
     /// Takes in the columns of `free` that are new. Returns whether it started afresh at `eta`.
     pub fn cover(&mut self, free: &[usize], eta: &[f64], lambda: f64) -> bool {
+        let new: Vec<usize> = free.iter().copied().filter(|&j| !self.is_member[j]).collect();
         if self.suits_row_space(free) {
-            return self.cover_in_row_space(free, eta, lambda);
+            return self.cover_by_rows(free, &new, eta, lambda);
         }
         if free.len() > self.most_members {
             self.use_diagonal();
             return false;
         }
-        let new: Vec<usize> = free.iter().copied().filter(|&j| !self.is_member[j]).collect();
         let (rebuild, append) = (self.rebuild_cost(free.len()), self.append_cost(free, new.len()));
-        let affordable = 8.0 * self.iteration_cost(free);
+        let affordable = ITERATIONS_SAVED * self.iteration_cost(free);
         if self.is_diagonal {
             if rebuild > self.wasted.max(affordable) {
                 return false;
@@ -130,12 +134,12 @@ impl<'a> Curvature<'a> {
 
     fn suits_row_space(&self, free: &[usize]) -> bool {
         let n = self.problem.n_rows();
-        let is_wide = free.len() > 64 + 3 * n / 2 && n <= 2048;
+        // From here an n x n matrix is cheaper to keep than the factor.
+        let is_wide = free.len() > 64 + 3 * n / 2 && n <= SMALL_ORDER;
         self.row_space.is_some() || (is_wide && free.iter().any(|&j| self.coordinates[j].l2 > 0.0))
     }
 
-    fn cover_in_row_space(&mut self, free: &[usize], eta: &[f64], lambda: f64) -> bool {
-        let new: Vec<usize> = free.iter().copied().filter(|&j| !self.is_member[j]).collect();
+    fn cover_by_rows(&mut self, free: &[usize], new: &[usize], eta: &[f64], lambda: f64) -> bool {
         let n = self.problem.n_rows() as f64;
         let rebuild = n * n * (free.len() as f64 / 8.0 + n / 2.0 + 30.0);
         let starts_afresh = match &mut self.row_space {
@@ -152,9 +156,13 @@ impl<'a> Curvature<'a> {
                 true
             }
         };
+        self.admit(new);
+        starts_afresh
+    }
+
+    fn admit(&mut self, new: &[usize]) {
         new.iter().for_each(|&j| self.is_member[j] = true);
         self.members.extend(new);
-        starts_afresh
     }
 
     fn use_diagonal(&mut self) {
@@ -169,6 +177,7 @@ impl<'a> Curvature<'a> {
         self.use_diagonal();
         self.anchor.update(eta);
         (self.lambda, self.wasted) = (lambda, 0.0);
+        // Rounding can leave the Hessian indefinite; more jitter only shortens the steps.
         for jitter in [JITTER, 1e-6, 1e-2] {
             self.is_diagonal = false;
             if self.append(free, jitter) {
@@ -182,13 +191,10 @@ impl<'a> Curvature<'a> {
         let (n, x) = (self.problem.n_rows(), self.problem.x);
         new.chunks(self.batch).all(|new| {
             let mut pulled = Mat::zeros(n, new.len());
-            runtime::for_each(
-                10 * n * new.len(),
-                new.iter().zip(pulled.columns_mut()),
-                |(&j, out)| {
-                    self.anchor.curvature_times(x.column(j, 0..n, &mut Vec::new()), out);
-                },
-            );
+            let jobs = new.iter().zip(pulled.columns_mut());
+            runtime::for_each(10 * n * new.len(), jobs, |(&j, out)| {
+                self.anchor.curvature_times(x.column(j, 0..n, &mut Vec::new()), out);
+            });
             let (between, corner) = (x.cross(&self.members, &pulled), x.cross(new, &pulled));
             self.monitor.check().is_ok() && self.extend(new, between, corner, jitter)
         })
@@ -202,8 +208,7 @@ impl<'a> Curvature<'a> {
         }
         let extended = self.factor.append(between, corner);
         if extended {
-            self.members.extend(new);
-            new.iter().for_each(|&j| self.is_member[j] = true);
+            self.admit(new);
         }
         extended
     }

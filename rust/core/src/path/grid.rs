@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::penalty::Coordinate;
+use super::penalty::{Coordinate, Penalty};
 use super::solver::Solver;
-use super::{Penalty, ridge};
 use crate::Result;
 use crate::data::Problem;
 use crate::error::require;
@@ -15,12 +14,12 @@ use crate::runtime::Monitor;
 
 /// A ridge path has no lambda at which all is zero; it starts where this alpha's would.
 const SMALLEST_ALPHA: f64 = 1e-3;
-/// A default grid ends when the deviance explained passes this...
+/// Smaller lambdas only fit noise, at the greatest cost, once the deviance explained passes this...
 const SATURATED: f64 = 0.99;
 /// ...or has grown by less than this share of itself over the last four lambdas.
 const FLAT: f64 = 1e-3;
-/// How closely a lambda is solved that only leads to the next.
-const STOPOVER_TOL: f64 = 0.05;
+/// A lambda that only leads to the next needs little more than the right columns.
+const INTERMEDIATE_TOL: f64 = 0.05;
 /// With no penalty `tol * lambda` is zero; this share of the gradient's scale stands in for it.
 const UNPENALISED_TOL: f64 = 1e-10;
 
@@ -58,6 +57,20 @@ pub enum StopReason {
     Flat,
     MaxNonzero,
     NotConverged,
+}
+
+impl StopReason {
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Self::Completed => "completed: every lambda was solved",
+            Self::Saturated => "saturated: the model explains over 99% of the deviance",
+            Self::Flat => "flat: smaller lambdas no longer add to the deviance explained",
+            Self::MaxNonzero => {
+                "max_nonzero: the next lambda has more non-zero coefficients than that"
+            }
+            Self::NotConverged => "not converged: the next lambda could not be solved to tol",
+        }
+    }
 }
 
 pub struct Solution {
@@ -120,36 +133,8 @@ pub(super) struct Plan {
 /// Sees each solution's linear predictor and log-likelihood, and says whether more are wanted.
 pub type Observer<'a> = &'a mut dyn FnMut(&[f64], f64) -> bool;
 
-pub fn solve_path(
-    problem: Problem,
-    options: &PathOptions,
-    monitor: &Monitor,
-    observe: Observer,
-) -> Result<Path> {
-    let coordinates = options.penalty.bind(problem)?;
-    let (mut solver, plan) = begin(problem, &coordinates, options, monitor)?;
-    if let Some(path) = ridge::solve_in_row_space(problem, &coordinates, &plan, monitor, observe)? {
-        return Ok(path);
-    }
-    if let Some((coef, lambda)) = &options.start {
-        problem.check_model(&problem.all_columns(), coef)?;
-        solver = Solver::new(problem, &coordinates, (coef.clone(), *lambda), monitor);
-    }
-    solver.loss.may_sketch = plan.lambdas.len() > 4 || 10 * coordinates.len() > problem.n_rows();
-    walk(solver, &plan, monitor, observe)
-}
-
-/// The lambdas that [`solve_path`] would set out on.
-pub(super) fn planned_lambdas(
-    problem: Problem,
-    options: &PathOptions,
-    monitor: &Monitor,
-) -> Result<Vec<f64>> {
-    Ok(begin(problem, &options.penalty.bind(problem)?, options, monitor)?.1.lambdas)
-}
-
 /// The solver at the top of the path, and the way down.
-fn begin<'a>(
+pub(super) fn begin<'a>(
     problem: Problem<'a>,
     coordinates: &'a [Coordinate],
     options: &PathOptions,
@@ -170,10 +155,11 @@ fn begin<'a>(
         coordinates.iter().filter(|c| !c.is_fixed()).map(|c| c.moments.variance.sqrt() / c.scale);
     let (narrowest, widest) =
         spreads.fold((f64::INFINITY, 0.0), |(low, high), s| (s.min(low), s.max(high)));
+    // Rounding error in the widest column bounds what can be asked.
     let tightest = (UNPENALISED_TOL * narrowest).max(1e-14 * widest);
     solver.solve_unpenalised(tightest)?;
 
-    let alpha = options.penalty.alpha;
+    let Penalty { alpha, ref lower, ref upper, .. } = options.penalty;
     let entry = largest(&|j, c| solver.loss.gradient[j].abs() / c.factor);
     let steepest = largest(&|j, c| solver.loss.gradient[j].abs() / c.scale);
     let lambdas = lambdas(&options.grid, entry / alpha.max(SMALLEST_ALPHA), tightest)?;
@@ -187,11 +173,7 @@ fn begin<'a>(
         lambdas,
         stops_early: matches!(options.grid, Grid::Default { .. }),
         // A path can rest for a while when a sign constraint keeps the best column out.
-        flat: if options.penalty.lower.contains(&0.0) || options.penalty.upper.contains(&0.0) {
-            f64::NEG_INFINITY
-        } else {
-            FLAT
-        },
+        flat: if lower.contains(&0.0) || upper.contains(&0.0) { f64::NEG_INFINITY } else { FLAT },
         max_nonzero: options.max_nonzero,
         null_loglik,
         saturated_loglik: problem.weights.saturated_loglik(),
@@ -204,17 +186,13 @@ fn lambdas(grid: &Grid, first: f64, noise: f64) -> Result<Vec<f64>> {
     match *grid {
         Grid::Given(ref lambdas) => {
             let valid = lambdas.iter().all(|lambda| lambda.is_finite() && *lambda >= 0.0);
-            require(
-                valid && lambdas.is_sorted_by(|a, b| a >= b),
-                "lambdas must be finite, falling and not negative",
-            )?;
+            let falls = lambdas.is_sorted_by(|a, b| a >= b);
+            require(valid && falls, "lambdas must be finite, falling and not negative")?;
             Ok(lambdas.clone())
         }
         Grid::Default { count, min_ratio } => {
-            require(
-                min_ratio > 0.0 && min_ratio < 1.0,
-                "lambda_min_ratio must be between 0 and 1",
-            )?;
+            let is_ratio = min_ratio > 0.0 && min_ratio < 1.0;
+            require(is_ratio, "lambda_min_ratio must be between 0 and 1")?;
             let cause = "no penalised column varies within the risk sets, so there is no path";
             require(first > noise, cause)?;
             let last = count.saturating_sub(1).max(1) as f64;
@@ -230,11 +208,12 @@ pub(super) fn walk(
     observe: Observer,
 ) -> Result<Path> {
     let mut solutions: Vec<Solution> = Vec::new();
+    // No stride reaches zero, and this far down every column has entered.
     let floor = 1e-5 * solver.lambda;
     let mut stop_reason = StopReason::Completed;
     for (&lambda, &threshold) in plan.lambdas.iter().zip(&plan.thresholds) {
-        while let Some(halfway) = solver.stopover(lambda.max(floor)) {
-            solver.solve(halfway, threshold.max(STOPOVER_TOL * halfway))?;
+        while let Some(next) = solver.intermediate_lambda(lambda.max(floor)) {
+            solver.solve(next, threshold.max(INTERMEDIATE_TOL * next))?;
         }
         let violation = solver.solve(lambda, threshold)?;
         let nonzero = solver.working.iter().filter(|&&j| solver.coef[j] != 0.0);
@@ -261,7 +240,7 @@ pub(super) fn walk(
         if !observe(&solver.loss.eta, loglik) {
             break;
         }
-        if let Some(reason) = early_stop(&solutions, plan.flat)
+        if let Some(reason) = natural_end(&solutions, plan.flat)
             .filter(|_| plan.stops_early && solutions.len() < plan.lambdas.len())
         {
             stop_reason = reason;
@@ -276,7 +255,7 @@ pub(super) fn relative(violation: f64, lambda: f64) -> f64 {
     if lambda > 0.0 { violation / lambda } else { violation }
 }
 
-fn early_stop(solutions: &[Solution], flat: f64) -> Option<StopReason> {
+fn natural_end(solutions: &[Solution], flat: f64) -> Option<StopReason> {
     let [.., earlier, _, _, _, latest] = solutions else { return None };
     if latest.dev_ratio > SATURATED {
         Some(StopReason::Saturated)

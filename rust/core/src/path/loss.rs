@@ -5,7 +5,7 @@
 
 use crate::data::{Problem, Sketch};
 use crate::likelihood::Scan;
-use crate::linalg::{dot, zeros};
+use crate::linalg::{axpy, dot, zeros};
 
 pub(super) struct Loss<'a> {
     problem: Problem<'a>,
@@ -63,7 +63,7 @@ impl<'a> Loss<'a> {
     }
 
     /// Makes the current point the one that [`Self::try_roughly`] steps from.
-    pub fn mark(&mut self) {
+    pub fn set_base(&mut self) {
         self.base.0.clone_from(&self.eta);
         self.base.1.clone_from(&self.scan.residual);
         self.base.2 = self.drift.unwrap_or(0.0);
@@ -76,7 +76,7 @@ impl<'a> Loss<'a> {
         let intended: f64 =
             columns.iter().zip(step).map(|(&j, step)| self.gradient[j] * step).sum();
         self.drift = Some(drift - dot(residual, &self.eta) * self.per_weight() - intended);
-        crate::linalg::axpy(1.0, eta, &mut self.eta);
+        axpy(1.0, eta, &mut self.eta);
         self.scan.update(&self.eta);
     }
 
@@ -87,18 +87,18 @@ impl<'a> Loss<'a> {
 
     /// Accepts the point last tried roughly.
     pub fn advance_gradient(&mut self, sketch: Sketch, columns: &[usize]) {
-        crate::linalg::axpy(-1.0, &self.scan.residual, &mut self.base.1);
+        axpy(-1.0, &self.scan.residual, &mut self.base.1);
         let per_weight = self.per_weight();
-        for (&j, fall) in columns.iter().zip(sketch.dots(columns, &self.base.1)) {
-            self.gradient[j] += fall * per_weight;
+        for (&j, change) in columns.iter().zip(sketch.dots(columns, &self.base.1)) {
+            self.gradient[j] += change * per_weight;
         }
     }
 
-    /// As [`Self::update_gradient`], but a gradient surely below `bar(j)` may be left rough.
-    pub fn screen_gradient(&mut self, columns: &[usize], bar: impl Fn(usize) -> f64) {
+    /// As [`Self::update_gradient`], but a gradient surely below `cutoff(j)` may be left rough.
+    pub fn screen_gradient(&mut self, columns: &[usize], cutoff: impl Fn(usize) -> f64) {
         let total = self.problem.weights.total;
         let (x, sketch) = (self.problem.x, self.sketch(columns));
-        let scores = x.screened_dots(sketch, columns, &self.scan.residual, |j| total * bar(j));
+        let scores = x.screened_dots(sketch, columns, &self.scan.residual, |j| total * cutoff(j));
         self.set_gradient(columns, scores);
     }
 

@@ -41,15 +41,8 @@ impl Penalty {
             let scale = if self.standardize { variance.sqrt() } else { 1.0 };
             let factor = self.factors[j] * scale;
             let (l1, l2) = (self.alpha * factor, (1.0 - self.alpha) * factor * scale);
-            Coordinate {
-                l1,
-                l2,
-                factor,
-                scale,
-                lower: self.lower[j],
-                upper: self.upper[j],
-                moments,
-            }
+            let (lower, upper) = (self.lower[j], self.upper[j]);
+            Coordinate { l1, l2, factor, scale, lower, upper, moments }
         };
         Ok(problem.x.moments(&problem.weights.row).into_iter().enumerate().map(bind).collect())
     }
@@ -81,7 +74,7 @@ impl Coordinate {
     }
 
     /// The objective's steepest feasible slope, given the gradient of the loss. It is zero exactly
-    /// when the coefficient is optimal, and its size is the violation of equation (11).
+    /// when the coefficient is optimal.
     #[inline]
     pub fn slope(&self, coef: f64, gradient: f64, lambda: f64) -> f64 {
         let (smooth, kink) = (gradient + lambda * self.l2 * coef, lambda * self.l1);
@@ -90,6 +83,12 @@ impl Coordinate {
         let up = if coef < self.upper { rising.min(0.0) } else { 0.0 };
         let down = if coef > self.lower { falling.max(0.0) } else { 0.0 };
         up + down
+    }
+
+    /// Equation (11).
+    #[inline]
+    pub fn violation(&self, coef: f64, gradient: f64, lambda: f64) -> f64 {
+        self.slope(coef, gradient, lambda).abs() / self.scale
     }
 
     /// The interval around `coef` on which the objective is smooth; from zero, its downhill side.

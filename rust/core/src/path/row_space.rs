@@ -6,7 +6,7 @@
 use super::penalty::Coordinate;
 use crate::data::Problem;
 use crate::likelihood::Scan;
-use crate::linalg::{Column, Mat, add_outer, combine, dot, solve_general, vectorized};
+use crate::linalg::{Column, Mat, add_outer, axpy, combine, dot, solve_general};
 
 pub(super) struct RowSpace<'a> {
     problem: Problem<'a>,
@@ -23,6 +23,7 @@ pub(super) fn kernel(
     scale: impl Fn(usize) -> f64,
 ) -> Mat {
     let n = problem.n_rows();
+    // Enough columns at a time for a matrix product to run at full speed.
     let (mut sum, mut block) = (Mat::zeros(n, n), Mat::zeros(n, 128));
     for columns in columns.chunks(block.cols()) {
         for (&j, out) in columns.iter().zip(block.columns_mut()) {
@@ -67,7 +68,7 @@ impl<'a> RowSpace<'a> {
         space
     }
 
-    /// An unpenalised column is given a little ridge here; the secants make up the difference.
+    /// `D` must have an inverse, so every column gets some ridge; the secants make up the difference.
     fn ridge(&self, j: usize) -> f64 {
         let coordinate = &self.coordinates[j];
         let least = if coordinate.l2 > 0.0 { 1e-7 } else { 1e-3 };
@@ -83,27 +84,14 @@ impl<'a> RowSpace<'a> {
 
     /// Takes column `j` in, with `sign` one, or out, with minus one.
     pub fn update(&mut self, j: usize, sign: f64) {
-        let mut z = vec![0.0; self.problem.n_rows()];
-        standardise(
-            self.problem,
-            j,
-            self.coordinates[j].moments.mean,
-            self.ridge(j).sqrt(),
-            &mut z,
-        );
+        let (mut z, mean) = (vec![0.0; self.problem.n_rows()], self.coordinates[j].moments.mean);
+        standardise(self.problem, j, mean, self.ridge(j).sqrt(), &mut z);
         let pulled = self.core_times(&z);
+        // Taking a column out can cancel to nothing; the floor keeps the update finite.
         let factor = -sign / (1.0 + sign * dot(&z, &pulled)).max(1e-8);
-        vectorized(
-            #[inline(always)]
-            || {
-                for (column, value) in self.core.columns_mut().zip(&pulled) {
-                    column
-                        .iter_mut()
-                        .zip(&pulled)
-                        .for_each(|(entry, other)| *entry += factor * value * other);
-                }
-            },
-        );
+        for (column, value) in self.core.columns_mut().zip(&pulled) {
+            axpy(factor * value, &pulled, column);
+        }
     }
 
     /// Applies the inverse to `v`, which is laid out as `columns`.

@@ -2,29 +2,32 @@
 
 use super::curvature::Curvature;
 use super::loss::Loss;
-use super::memory::Memory;
 use super::penalty::Coordinate;
+use super::secants::Secants;
 use crate::Result;
 use crate::data::{Problem, Sketch};
 use crate::linalg::dot;
 use crate::runtime::Monitor;
 
 const OUTSIDE: usize = usize::MAX;
+/// A guard against a hang: diagonal steps on badly conditioned columns can take thousands.
 const MOST_ITERATIONS: usize = 20_000;
 /// Iterations in a row with no gain beyond rounding error, after which a lambda is given up.
 const PATIENCE: usize = 30;
-/// The bounds on the ratio of a stopover to the lambda before it.
+/// Ratios of one lambda to the last. Nearer gains too little, and at half the strong rule keeps all.
 const SHORTEST_STRIDE: f64 = 0.95;
 const LONGEST_STRIDE: f64 = 0.5;
+/// The share of its first-order gain that a step must realise: Armijo's usual constant.
+const SUFFICIENT_GAIN: f64 = 1e-4;
 
 pub(super) struct Solver<'a> {
     problem: Problem<'a>,
     coordinates: &'a [Coordinate],
     /// By column: `l1`, or NaN if it cannot move. Every lambda reads this for every column.
-    kinks: Vec<f64>,
+    l1_weights: Vec<f64>,
     monitor: &'a Monitor,
     curvature: Curvature<'a>,
-    memory: Memory,
+    secants: Secants,
     /// Between solves it is exact, and its gradient is current for every column.
     pub loss: Loss<'a>,
     pub coef: Vec<f64>,
@@ -32,7 +35,7 @@ pub(super) struct Solver<'a> {
     /// The columns that may move, and each column's place among them.
     pub working: Vec<usize>,
     position: Vec<usize>,
-    /// By column: whether the memory and the curvature may still involve it.
+    /// By column: whether the secants and the curvature may still involve it.
     is_moving: Vec<bool>,
 }
 
@@ -52,13 +55,14 @@ impl<'a> Solver<'a> {
         (coef, lambda): (Vec<f64>, f64),
         monitor: &'a Monitor,
     ) -> Self {
+        let l1_weight = |c: &Coordinate| if c.is_fixed() { f64::NAN } else { c.l1 };
         Self {
             problem,
             coordinates,
-            kinks: coordinates.iter().map(|c| if c.is_fixed() { f64::NAN } else { c.l1 }).collect(),
+            l1_weights: coordinates.iter().map(l1_weight).collect(),
             monitor,
             curvature: Curvature::new(problem, coordinates, monitor),
-            memory: Memory::default(),
+            secants: Secants::default(),
             loss: Loss::new(problem, &coef),
             position: vec![OUTSIDE; coef.len()],
             is_moving: vec![false; coef.len()],
@@ -84,9 +88,10 @@ impl<'a> Solver<'a> {
     /// `threshold` unless the solver gave up.
     pub fn solve(&mut self, lambda: f64, threshold: f64) -> Result<f64> {
         // The strong rule: a gradient seldom changes faster than lambda does.
-        let bar = (2.0 * lambda - self.lambda).min(lambda);
-        let likely =
-            |j: usize| self.coef[j] != 0.0 || self.loss.gradient[j].abs() >= bar * self.kinks[j];
+        let cutoff = (2.0 * lambda - self.lambda).min(lambda);
+        let likely = |j: usize| {
+            self.coef[j] != 0.0 || self.loss.gradient[j].abs() >= cutoff * self.l1_weights[j]
+        };
         let (likely, unlikely): (Vec<usize>, Vec<usize>) = self.movable().partition(|&j| likely(j));
         // Near a full model the rule often fails, and then saves less than one more round costs.
         let is_crowded = 2 * unlikely.len() < likely.len();
@@ -104,24 +109,25 @@ impl<'a> Solver<'a> {
 
     /// A lambda to pass through on the way to `lambda`, if that is too far for one stride. Warm
     /// starts need a nearby solution, and when columns enter by the hundred most must leave again.
-    pub fn stopover(&self, lambda: f64) -> Option<f64> {
+    pub fn intermediate_lambda(&self, lambda: f64) -> Option<f64> {
         let (nearest, furthest) = (SHORTEST_STRIDE * self.lambda, LONGEST_STRIDE * self.lambda);
-        if lambda >= nearest || !self.kinks.iter().any(|&kink| kink > 0.0) {
+        if lambda >= nearest || !self.l1_weights.iter().any(|&l1| l1 > 0.0) {
             return None;
         }
-        let waiting = (0..self.coef.len()).filter(|&j| self.kinks[j] > 0.0 && self.coef[j] == 0.0);
-        let mut entries: Vec<f64> =
-            waiting.map(|j| self.loss.gradient[j].abs() / self.kinks[j]).collect();
+        let waits = |&j: &usize| self.l1_weights[j] > 0.0 && self.coef[j] == 0.0;
+        let entry = |j: usize| self.loss.gradient[j].abs() / self.l1_weights[j];
+        let mut entries: Vec<f64> = (0..self.coef.len()).filter(waits).map(entry).collect();
+        // Newcomers that are few beside the rows hardly compete, so most of them stay.
         let crowd = 8 + self.problem.n_rows() / 12;
         let crowded_at = match entries.len().checked_sub(crowd) {
             Some(k) => *entries.select_nth_unstable_by(k, f64::total_cmp).1,
             None => 0.0,
         };
-        Some(crowded_at.max(furthest).min(nearest)).filter(|&halfway| halfway > lambda)
+        Some(crowded_at.max(furthest).min(nearest)).filter(|&next| next > lambda)
     }
 
     fn movable(&self) -> impl Iterator<Item = usize> {
-        (0..self.coef.len()).filter(|&j| !self.kinks[j].is_nan())
+        (0..self.coef.len()).filter(|&j| !self.l1_weights[j].is_nan())
     }
 
     fn set_working(&mut self, columns: Vec<usize>) {
@@ -135,20 +141,20 @@ impl<'a> Solver<'a> {
                 self.freeze(k, j);
             }
         }
-        self.memory.rearrange(&old_positions);
+        self.secants.rearrange(&old_positions);
     }
 
-    /// Takes column `j`, at position `k` of the memory, out of the Newton steps.
+    /// Takes column `j`, at position `k` of the secants, out of the Newton steps.
     fn freeze(&mut self, k: usize, j: usize) {
+        // A diagonal has only the secants to correct it, so it puts up with worse ones.
         let share = if self.curvature.is_diagonal { 0.1 } else { 1e-3 };
-        self.memory.freeze(k, self.curvature.diagonal(j, self.lambda), share);
+        self.secants.freeze(k, self.curvature.diagonal(j, self.lambda), share);
         self.curvature.remove(j);
         self.is_moving[j] = false;
     }
 
     fn violation(&self, j: usize) -> f64 {
-        let coordinate = &self.coordinates[j];
-        coordinate.slope(self.coef[j], self.loss.gradient[j], self.lambda).abs() / coordinate.scale
+        self.coordinates[j].violation(self.coef[j], self.loss.gradient[j], self.lambda)
     }
 
     /// The largest violation outside the working set and, if it exceeds `threshold`, all violators.
@@ -157,9 +163,9 @@ impl<'a> Solver<'a> {
         let mut columns: Vec<usize> =
             self.movable().filter(|&j| self.position[j] == OUTSIDE).collect();
         let lambda = self.lambda;
-        self.loss.screen_gradient(&columns, |j| lambda * self.kinks[j]);
+        self.loss.screen_gradient(&columns, |j| lambda * self.l1_weights[j]);
         columns.retain(|&j| {
-            self.loss.gradient[j].abs() > lambda * self.kinks[j] && self.violation(j) > 0.0
+            self.loss.gradient[j].abs() > lambda * self.l1_weights[j] && self.violation(j) > 0.0
         });
         let worst = columns.iter().map(|&j| self.violation(j)).fold(0.0, f64::max);
         (worst, if worst > threshold { columns } else { Vec::new() })
@@ -189,11 +195,11 @@ impl<'a> Solver<'a> {
             change[k] =
                 self.loss.gradient[j] - change[k] + self.lambda * self.coordinates[j].l2 * step[k];
         }
-        self.memory.push(step, change);
+        self.secants.push(step, change);
     }
 
     /// Evaluates the current point afresh.
-    fn settle(&mut self) {
+    fn evaluate_exactly(&mut self) {
         self.loss.try_exactly(&self.working, &self.working_values(&self.coef));
         self.loss.update_gradient(&self.working);
     }
@@ -208,16 +214,17 @@ impl<'a> Solver<'a> {
                 if self.loss.is_exact() {
                     return Ok(worst);
                 }
-                self.settle();
+                self.evaluate_exactly();
                 continue;
             }
+            // From a warm start, a fresh Hessian needs two steps.
             self.prepare_curvature(&iterate, iteration >= 2);
             let target = if self.curvature.is_diagonal {
                 self.diagonal_target(&iterate)
             } else {
                 self.newton_target(&iterate)?
             };
-            // A step that is likely to be the last must be exact, or it would have to be repeated.
+            // A step cuts the violation about this much. The last must be exact, or be repeated.
             let last_step = if self.curvature.is_diagonal { 2.5 } else { 6.0 } * threshold;
             let may_be_rough = idle == 0 && worst > last_step;
             let sketch = if may_be_rough { self.loss.sketch(&self.working) } else { None };
@@ -256,7 +263,7 @@ impl<'a> Solver<'a> {
             self.curvature.note_waste(&free);
         }
         if self.curvature.cover(&free, &self.loss.eta, self.lambda) {
-            self.memory.clear();
+            self.secants.clear();
         }
     }
 
@@ -266,19 +273,20 @@ impl<'a> Solver<'a> {
         let (mut target, mut slope) = (iterate.coef.clone(), iterate.slope.clone());
         loop {
             self.monitor.check()?;
-            let fall =
-                self.memory.solve(slope.clone(), |v| self.curvature.solve(v, &self.position));
-            let wall = |k: usize| if fall[k] > 0.0 { iterate.span[k].0 } else { iterate.span[k].1 };
-            let room = |k: usize| {
-                if fall[k] == 0.0 { f64::INFINITY } else { (target[k] - wall(k)) / fall[k] }
+            let descent =
+                self.secants.solve(slope.clone(), |v| self.curvature.solve(v, &self.position));
+            let bound =
+                |k: usize| if descent[k] > 0.0 { iterate.span[k].0 } else { iterate.span[k].1 };
+            let share_to_bound = |k: usize| {
+                if descent[k] == 0.0 { f64::INFINITY } else { (target[k] - bound(k)) / descent[k] }
             };
-            let rooms: Vec<f64> = (0..target.len()).map(room).collect();
-            let share = rooms.iter().copied().fold(1.0, f64::min).max(0.0);
+            let shares: Vec<f64> = (0..target.len()).map(share_to_bound).collect();
+            let share = shares.iter().copied().fold(1.0, f64::min).max(0.0);
             for k in 0..target.len() {
-                target[k] -= share * fall[k];
+                target[k] -= share * descent[k];
                 slope[k] *= 1.0 - share;
-                if rooms[k] <= share {
-                    (target[k], slope[k]) = (wall(k), 0.0);
+                if shares[k] <= share {
+                    (target[k], slope[k]) = (bound(k), 0.0);
                     self.freeze(k, self.working[k]);
                 }
             }
@@ -295,8 +303,9 @@ impl<'a> Solver<'a> {
             if free { self.curvature.diagonal(j, self.lambda).recip() } else { 0.0 }
         };
         let mut inverse: Vec<f64> = self.working.iter().zip(&iterate.free).map(inverse).collect();
-        if let Some((step, change)) = self.memory.latest() {
+        if let Some((step, change)) = self.secants.latest() {
             let size: f64 = change.iter().zip(&inverse).map(|(y, inverse)| y * y * inverse).sum();
+            // The latest secant sets the scale, within a cap for a direction that is flat.
             let scale = dot(step, change) / size;
             inverse.iter_mut().for_each(|inverse| *inverse *= scale.min(1e6));
         }
@@ -309,10 +318,10 @@ impl<'a> Solver<'a> {
                 self.freeze(k, self.working[k]);
             }
         }
-        let fall = self
-            .memory
+        let descent = self
+            .secants
             .solve(slope, |v| v.iter_mut().zip(&inverse).for_each(|(v, inverse)| *v *= inverse));
-        target.iter_mut().zip(fall).for_each(|(target, fall)| *target -= fall);
+        target.iter_mut().zip(descent).for_each(|(target, descent)| *target -= descent);
         target
     }
 
@@ -324,9 +333,10 @@ impl<'a> Solver<'a> {
         // From a rough point, the last and smallest step gains less than that point is off by.
         let slack = if is_exact || sketch.is_some() { rounding } else { 1e6 * rounding };
         if sketch.is_some() {
-            self.loss.mark();
+            self.loss.set_base();
         }
         let mut share = 1.0;
+        // A rough step that must be cut short is cheaper to redo exactly.
         while share > if is_exact { 1e-12 } else { 0.05 } {
             let along = |k: usize| {
                 let (from, (low, high)) = (iterate.coef[k], iterate.span[k]);
@@ -341,16 +351,16 @@ impl<'a> Solver<'a> {
                 None => self.loss.try_exactly(&self.working, &trial),
             }
             let after = self.objective(&trial);
-            if after <= before + 1e-4 * dot(&iterate.slope, &step).min(0.0) + slack {
+            if after <= before + SUFFICIENT_GAIN * dot(&iterate.slope, &step).min(0.0) + slack {
                 self.accept(&trial, step, sketch);
                 return after < before - rounding;
             }
             share *= if share > 0.1 { 0.4 } else { 0.1 };
             self.curvature.note_waste(&self.working);
         }
-        self.settle();
+        self.evaluate_exactly();
         if is_exact {
-            self.memory.clear();
+            self.secants.clear();
             self.curvature.expire();
         }
         false

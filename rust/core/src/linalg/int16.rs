@@ -15,9 +15,9 @@ fn widen(values: &[i16; 16]) -> [f32; 16] {
 }
 
 /// Each column's dot product with `v`.
-#[pulp::with_simd(coarse_dots = Arch::new())]
+#[pulp::with_simd(int16_dots = Arch::new())]
 #[inline(always)]
-pub fn coarse_dots_with<'a, S: Simd>(simd: S, columns: [&'a [i16]; 4], v: &'a [f32]) -> [f32; 4] {
+pub fn int16_dots_with<'a, S: Simd>(simd: S, columns: [&'a [i16]; 4], v: &'a [f32]) -> [f32; 4] {
     let v = v.as_chunks::<16>().0;
     let mut x: [&[[i16; 16]]; 4] = [&[]; 4];
     for k in 0..4 {
@@ -42,7 +42,7 @@ pub fn coarse_dots_with<'a, S: Simd>(simd: S, columns: [&'a [i16]; 4], v: &'a [f
 }
 
 /// `out += columns * factors`.
-pub fn coarse_combine([a, b, c, d]: [&[i16]; 4], factors: [f32; 4], out: &mut [f32]) {
+pub fn int16_combine([a, b, c, d]: [&[i16]; 4], factors: [f32; 4], out: &mut [f32]) {
     vectorized(
         #[inline(always)]
         || {

@@ -20,7 +20,7 @@ use crate::runtime::{self, Monitor};
 const MOST_ROWS: usize = 1500;
 
 /// The path, or `None` if the problem is of another kind or too badly scaled for the shortcut.
-pub(super) fn solve_in_row_space(
+pub(super) fn solve(
     problem: Problem,
     coordinates: &[Coordinate],
     plan: &Plan,
@@ -32,6 +32,7 @@ pub(super) fn solve_in_row_space(
     let (penalised, others): (Vec<usize>, Vec<usize>) =
         movable.partition(|&j| coordinates[j].factor > 0.0);
     let is_plain = |c: &Coordinate| c.l1 == 0.0 && c.lower.is_infinite() && c.upper.is_infinite();
+    // The eigenproblem costs about as much as one lambda for each hundred rows.
     let applies = n <= MOST_ROWS
         && n * n < problem.x.work(&penalised, n)
         && plan.lambdas.len() > n / 100
@@ -42,6 +43,7 @@ pub(super) fn solve_in_row_space(
     }
 
     let (values, vectors) = symmetric_eigen(&kernel(problem, coordinates, &penalised, monitor)?)?;
+    // Smaller eigenvalues are rounding error.
     let kept: Vec<usize> = (0..n).filter(|&k| values[k] > 1e-11 * values[n - 1]).collect();
     let rank = kept.len();
     let mut reduced = Mat::zeros(n, rank + others.len());
@@ -65,12 +67,8 @@ pub(super) fn solve_in_row_space(
         penalised.iter().map(|&j| coordinates[j].factor / coordinates[j].scale).fold(1.0, f64::max);
     let mut tighter = plan.clone();
     tighter.thresholds.iter_mut().for_each(|t| *t /= (heaviest * rank as f64).sqrt());
-    let solver = Solver::new(
-        Problem { x: &x, ..problem },
-        &rotated,
-        (vec![0.0; rotated.len()], 0.0),
-        monitor,
-    );
+    let start = (vec![0.0; rotated.len()], 0.0);
+    let solver = Solver::new(Problem { x: &x, ..problem }, &rotated, start, monitor);
     let mut path = walk(solver, &tighter, monitor, &mut |_, _| true)?;
 
     let inverse_root = Mat::from_fn(n, rotated.len(), |i, k| {
@@ -137,8 +135,7 @@ fn check(
     let scores = problem.x.cross(columns, &residuals);
     let worst = |(solution, scores): (&Solution, &[f64])| {
         let violations = columns.iter().zip(&solution.coef).zip(scores).map(|((&j, &b), score)| {
-            coordinates[j].slope(b, -score / problem.weights.total, solution.lambda).abs()
-                / coordinates[j].scale
+            coordinates[j].violation(b, -score / problem.weights.total, solution.lambda)
         });
         violations.fold(0.0, f64::max)
     };
@@ -156,12 +153,11 @@ fn kernel(
     let halves = columns.chunks(columns.len().div_ceil(2));
     let parts = runtime::map_jobs(n * n * columns.len() / 8, halves, |columns| {
         let mut sum = Mat::zeros(n, n);
+        // In pieces short enough to interrupt.
         for columns in columns.chunks(4096) {
             monitor.check()?;
-            sum.add_scaled(
-                1.0,
-                &row_space::kernel(problem, coordinates, columns, |j| coordinates[j].l2.sqrt()),
-            );
+            let scale = |j: usize| coordinates[j].l2.sqrt();
+            sum.add_scaled(1.0, &row_space::kernel(problem, coordinates, columns, scale));
         }
         Ok(sum)
     })?;
