@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use riskset_core::Result;
-use riskset_core::fit::{self, Baseline, NewtonOptions};
+use riskset_core::fit::{self, Baseline, Fit, NewtonOptions};
 use riskset_core::likelihood::Scan;
 use riskset_core::linalg::zeros;
 use riskset_core::metrics::{ConcordanceOptions, calibration_slope, concordance};
@@ -43,24 +43,20 @@ impl Data {
         let Model(columns, init) = &start;
         let work = 5 * self.pass(columns.len()) * (1 + columns.len() / 16);
         let options = NewtonOptions { max_iter, tol };
-        let fit =
-            run(py, work, |monitor| fit::fit(self.problem(), columns, init, options, monitor))?;
+        let (covariance, Fit { maximum, null_loglik, score_test }) = run(py, work, |monitor| {
+            let fit = fit::fit(self.problem(), columns, init, options, monitor)?;
+            Ok((fit.maximum.covariance(self.problem(), columns), fit))
+        })?;
         record!(py, {
-            coef: vector(py, fit.coef),
-            covariance: matrix(py, fit.covariance)?,
-            loglik: fit.loglik,
-            null_loglik: fit.null_loglik,
-            score_test: fit.score_test,
-            iterations: fit.iterations,
-            converged: fit.converged,
-            aliased: fit.aliased,
-            diverging: fit.diverging,
-        })
-    }
-
-    fn diverges(&self, py: Python, model: Model) -> PyResult<bool> {
-        run(py, 3 * self.pass(model.0.len()), |monitor| {
-            fit::diverges(self.problem(), &model.0, &model.1, monitor)
+            coef: vector(py, maximum.coef),
+            covariance: matrix(py, covariance)?,
+            loglik: maximum.loglik,
+            null_loglik: null_loglik,
+            score_test: score_test,
+            iterations: maximum.iterations,
+            converged: maximum.converged,
+            aliased: maximum.aliased,
+            diverging: maximum.diverging,
         })
     }
 

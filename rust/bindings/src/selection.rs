@@ -8,30 +8,29 @@ use crate::convert::{Model, Record, Vector, optional, positions, record, source,
 use crate::data::Data;
 use crate::run::run;
 
+/// A log-likelihood, rank and coefficients; whether the fit converged, and whether it diverges.
+type Fitted = (f64, usize, Vec<f64>, bool, bool);
+
 #[pymethods]
 impl Data {
-    /// Each candidate's log-likelihood, rank and coefficients.
     fn candidates(
         &self,
         py: Python,
         from: Model,
-        candidates: Vec<Vec<usize>>,
-    ) -> PyResult<Vec<(f64, usize, Vec<f64>)>> {
-        let work = candidates.iter().map(|columns| 4 * self.pass(columns.len())).sum();
+        models: Vec<Vec<usize>>,
+        max_iter: usize,
+        tol: f64,
+    ) -> PyResult<Vec<Fitted>> {
+        let work = models.iter().map(|columns| 4 * self.pass(columns.len())).sum();
+        let (from, options) = ((&from.0[..], &from.1[..]), NewtonOptions { max_iter, tol });
         let fits = run(py, work, |monitor| {
-            let options = NewtonOptions::default();
-            select::fit_candidates(
-                self.problem(),
-                (&from.0, &from.1),
-                &candidates,
-                options,
-                monitor,
-            )
+            select::fit_candidates(self.problem(), from, &models, options, monitor)
         })?;
-        Ok(fits.into_iter().map(|fit| (fit.loglik, fit.rank, fit.coef)).collect())
+        Ok(fits.into_iter().map(|f| (f.loglik, f.rank, f.coef, f.converged, f.diverges)).collect())
     }
 
     /// Each kept model's terms as bits, its log-likelihood and its rank.
+    #[allow(clippy::too_many_arguments)]
     fn best_subsets(
         &self,
         py: Python,
@@ -39,11 +38,14 @@ impl Data {
         terms: Vec<(Vec<usize>, u32)>,
         k: f64,
         per_size: Option<usize>,
+        max_iter: usize,
+        tol: f64,
     ) -> PyResult<Vec<(u32, f64, usize)>> {
         let work = self.pass(terms.len()) << terms.len().min(20);
-        let search = SubsetSearch { fixed, terms, k, per_size };
+        let search =
+            SubsetSearch { fixed, terms, k, per_size, options: NewtonOptions { max_iter, tol } };
         let kept = run(py, work, |monitor| select::best_subsets(self.problem(), &search, monitor))?;
-        Ok(kept.into_iter().map(|subset| (subset.terms, subset.loglik, subset.rank)).collect())
+        Ok(kept.into_iter().map(|kept| (kept.terms, kept.fit.loglik, kept.fit.rank)).collect())
     }
 
     fn screen<'py>(

@@ -13,7 +13,7 @@ use crate::linalg::{Column, Mat, vectorized};
 use crate::{Error, Result, runtime};
 
 /// Sums of squares of larger values overflow.
-pub(super) const LARGEST_VALUE: f64 = 1e140;
+pub const LARGEST_VALUE: f64 = 1e140;
 
 pub struct Dense {
     values: Mat,

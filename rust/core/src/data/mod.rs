@@ -14,7 +14,7 @@ mod tiles;
 mod weights;
 
 pub use decode::{Decoded, decode};
-pub use dense::Dense;
+pub use dense::{Dense, LARGEST_VALUE};
 pub use design::{Design, Moments};
 pub use problem::{Data, Problem};
 pub use risk_sets::{Response, RiskSets, Stratum};

@@ -3,6 +3,7 @@
 mod baseline;
 mod kaplan_meier;
 mod log_rank;
+mod model;
 mod newton;
 mod prediction;
 mod proportionality;
@@ -11,7 +12,10 @@ mod residuals;
 pub use baseline::Baseline;
 pub use kaplan_meier::LifeTable;
 pub use log_rank::LogRank;
-pub use newton::{Fit, MOST_COLUMNS, Newton, NewtonOptions, Point, diverges, fit};
+pub use model::{Fit, fit};
+pub use newton::{
+    Curvature, MAX_ITER, MOST_COEFFICIENTS, Maximum, Newton, NewtonOptions, Point, TOL,
+};
 pub use prediction::predictor_variances;
 pub use proportionality::{scaled_times, test_proportionality};
 pub use residuals::{expected_events, schoenfeld_residuals, score_residuals};

@@ -1,4 +1,4 @@
-//! Newton's method with step halving.
+//! Newton's method with step halving: the one loop behind every unpenalised fit.
 
 use crate::data::{Design, Problem};
 use crate::error::require;
@@ -7,16 +7,25 @@ use crate::linalg::{Ldl, Mat, axpy, dot, zeros};
 use crate::runtime::Monitor;
 use crate::{Error, Result};
 
-/// More columns than this is a job for a penalised model, and their covariance takes gigabytes.
-pub const MOST_COLUMNS: usize = 10_000;
+/// More than this is a job for a penalised model, and their covariance takes gigabytes.
+pub const MOST_COEFFICIENTS: usize = 10_000;
+/// A diverging fit gains one digit in 2.3 steps, so it settles in about half as many.
+pub const MAX_ITER: usize = 50;
+/// R's default, so that both stop at about the same step.
+pub const TOL: f64 = 1e-9;
 /// A Newton decrement this small puts every coefficient within 1e-7 standard errors of its limit.
 const EXACT: f64 = 1e-14;
 /// A settled fit whose next step would still move some row's predictor this far is diverging.
 /// That step is about one for a diverging coefficient, and below 1e-4 for any other.
 const DIVERGING: f64 = 0.02;
+/// Old curvature serves while each decrement is at most this share of the last: a digit a step.
+const FAST_SHRINKAGE: f64 = 0.02;
+/// The rounding error of a log-likelihood, relative to its size and the total weight.
+const ROUNDING: f64 = 1e-13;
 
 #[derive(Clone, Copy)]
 pub struct NewtonOptions {
+    /// How often the curvature may be computed afresh.
     pub max_iter: usize,
     /// The relative gain in log-likelihood at which the fit has settled.
     pub tol: f64,
@@ -24,27 +33,19 @@ pub struct NewtonOptions {
 
 impl Default for NewtonOptions {
     fn default() -> Self {
-        Self { max_iter: 50, tol: 1e-9 }
+        Self { max_iter: MAX_ITER, tol: TOL }
     }
 }
 
-pub struct Fit {
-    /// Zero for an aliased column.
-    pub coef: Vec<f64>,
-    /// The inverse information; zero in the rows and columns of aliased coefficients.
-    pub covariance: Mat,
-    pub loglik: f64,
-    /// The log-likelihood and the score test with every coefficient zero.
-    pub null_loglik: f64,
-    pub score_test: f64,
-    pub iterations: usize,
-    pub converged: bool,
-    pub aliased: Vec<bool>,
-    pub diverging: Vec<bool>,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Curvature {
+    /// Exact at every step, and so at the maximum, where it gives the covariance.
+    Fresh,
+    /// Perhaps approximate at the start, and kept for as long as the steps shrink fast.
+    Reused,
 }
 
 /// Coefficients with the log-likelihood and its derivatives there.
-#[derive(Clone)]
 pub struct Point {
     pub coef: Vec<f64>,
     pub loglik: f64,
@@ -55,71 +56,30 @@ pub struct Point {
 impl Point {
     /// The point at `coef`, given the scan there.
     pub fn of(scan: &Scan, x: &Design, columns: &[usize], coef: Vec<f64>) -> Self {
-        let (score, information) =
-            (x.dots(columns, &scan.residual), Information::new(scan, x, columns));
-        Self { coef, loglik: scan.loglik, score, information }
-    }
-
-    /// The same point for a model that has only some of the columns; the rest must be zero.
-    pub fn select(&self, positions: &[usize]) -> Self {
-        let pick = |values: &[f64]| positions.iter().map(|&k| values[k]).collect();
-        let information = self.information.select(positions);
-        Self { coef: pick(&self.coef), loglik: self.loglik, score: pick(&self.score), information }
+        let information = Information::new(scan, x, columns);
+        Self { coef, loglik: scan.loglik, score: x.dots(columns, &scan.residual), information }
     }
 }
 
-/// Fits `columns` from `init`.
-pub fn fit(
-    problem: Problem,
-    columns: &[usize],
-    init: &[f64],
-    options: NewtonOptions,
-    monitor: &Monitor,
-) -> Result<Fit> {
-    problem.check_model(columns, init)?;
-    let mut newton = Newton::new(problem, options, monitor);
-    // Aliasing is judged at zero: far out, a column can lose its information without being aliased.
-    let null = newton.point(columns, &vec![0.0; columns.len()])?;
-    let factor = null.information.factor(|_| false);
-    let (null_loglik, score_test) = (null.loglik, dot(&factor.solve(&null.score), &null.score));
-    let aliased: Vec<bool> = (0..columns.len()).map(|j| factor.is_skipped(j)).collect();
-    let mut start = (null, factor);
-    if init.iter().any(|&b| b != 0.0) {
-        let mut init = init.to_vec();
-        if aliased.iter().zip(&init).any(|(&aliased, &b)| aliased && b != 0.0) {
-            // An aliased column is reported as zero, so its part moves onto the others.
-            let pull: Vec<f64> =
-                start.0.information.matrix.columns().map(|column| dot(column, &init)).collect();
-            init = start.1.solve(&pull);
-        }
-        let point = newton.point(columns, &init)?;
-        let factor = point.information.factor(|j| aliased[j]);
-        if factor.rank() == start.1.rank() || options.max_iter == 0 {
-            start = (point, factor);
-        }
-    }
-    Ok(Fit { null_loglik, score_test, ..newton.fit_from(columns, start, aliased)? })
-}
+/// A point, and the factored information to set out with.
+type Start = (Point, Ldl);
 
-/// Whether a coefficient of a fitted model is on its way to infinity.
-pub fn diverges(
-    problem: Problem,
-    columns: &[usize],
-    coef: &[f64],
-    monitor: &Monitor,
-) -> Result<bool> {
-    problem.check_model(columns, coef)?;
-    // The likelihood settles only once such a column spans a hazard ratio of many thousands.
-    let is_far = |(&j, b): (&usize, &f64)| b.abs() * problem.x.ranges()[j] > 8.0;
-    Ok(columns.iter().zip(coef).any(is_far)
-        && fit(problem, columns, coef, NewtonOptions::default(), monitor)?
-            .diverging
-            .contains(&true))
+/// Where the iteration ended.
+pub struct Maximum {
+    /// Zero for an aliased column.
+    pub coef: Vec<f64>,
+    pub loglik: f64,
+    /// The information that was used last.
+    pub factor: Ldl,
+    pub iterations: usize,
+    pub converged: bool,
+    pub aliased: Vec<bool>,
+    pub diverging: Vec<bool>,
 }
 
 /// A solver whose buffers serve one fit after another.
 pub struct Newton<'a> {
-    pub problem: Problem<'a>,
+    problem: Problem<'a>,
     options: NewtonOptions,
     monitor: &'a Monitor,
     scan: Scan<'a>,
@@ -133,20 +93,8 @@ impl<'a> Newton<'a> {
         Self { problem, options, monitor, scan, eta: zeros(problem.n_rows()), null_loglik: None }
     }
 
-    pub fn point(&mut self, columns: &[usize], coef: &[f64]) -> Result<Point> {
-        self.problem.check_model(columns, coef)?;
-        require(
-            columns.len() <= MOST_COLUMNS,
-            "an unpenalised model is limited to 10,000 columns",
-        )?;
-        let p = columns.len();
-        Mat::check_room(6 * p, p).map_err(|_| Error::OutOfMemory(p, p))?;
-        let loglik = self.evaluate(columns, coef)?;
-        require(loglik.is_finite(), "the starting coefficients are too large to evaluate")?;
-        Ok(Point::of(&self.scan, self.problem.x, columns, coef.to_vec()))
-    }
-
-    fn evaluate(&mut self, columns: &[usize], coef: &[f64]) -> Result<f64> {
+    /// Moves the scan to `coef`. This and the next two are all that is asked of the likelihood.
+    fn loglik(&mut self, columns: &[usize], coef: &[f64]) -> Result<f64> {
         self.monitor.check()?;
         self.problem.predict(columns, coef, &mut self.eta);
         Ok(self.scan.update(&self.eta))
@@ -160,19 +108,99 @@ impl<'a> Newton<'a> {
         Information::new(&self.scan, self.problem.x, columns)
     }
 
+    pub fn point(&mut self, columns: &[usize], coef: &[f64]) -> Result<Point> {
+        self.problem.check_model(columns, coef)?;
+        let p = columns.len();
+        require(p <= MOST_COEFFICIENTS, "an unpenalised model is limited to 10,000 columns")?;
+        // The information, its factor, its inverse, and a copy of each in the making.
+        Mat::check_room(6 * p, p).map_err(|_| Error::OutOfMemory(p, p))?;
+        let loglik = self.loglik(columns, coef)?;
+        require(loglik.is_finite(), "the starting coefficients are too large to evaluate")?;
+        Ok(Point::of(&self.scan, self.problem.x, columns, coef.to_vec()))
+    }
+
+    /// The point at `coef` and its information, factored without the columns to `skip`.
+    pub fn start(
+        &mut self,
+        columns: &[usize],
+        coef: &[f64],
+        skip: impl Fn(usize) -> bool,
+    ) -> Result<Start> {
+        let point = self.point(columns, coef)?;
+        let factor = point.information.factor(skip);
+        Ok((point, factor))
+    }
+
+    /// Iterates from a point and its factored information, which skips the `aliased` columns.
+    pub fn maximise(
+        &mut self,
+        columns: &[usize],
+        (mut point, mut factor): Start,
+        aliased: Vec<bool>,
+        curvature: Curvature,
+    ) -> Result<Maximum> {
+        let (ranges, unit) = (self.problem.x.ranges(), self.problem.weights.unit);
+        let is_moving = |step: &[f64], j: usize| step[j].abs() * ranges[columns[j]] > DIVERGING;
+        let mut step = factor.solve(&point.score);
+        let (mut iterations, mut settled, mut is_fresh) = (0, false, curvature == Curvature::Fresh);
+        let converged = loop {
+            let decrement = dot(&step, &point.score);
+            // With no covariance to give, a last short step can be left to the quadratic model.
+            let may_stop_early = curvature == Curvature::Reused
+                && decrement / 2.0 <= self.settled_gain(point.loglik)
+                && !(0..step.len()).any(|j| is_moving(&step, j));
+            if settled || may_stop_early || decrement <= EXACT * unit {
+                break true;
+            }
+            if iterations == self.options.max_iter {
+                break false;
+            }
+            let Some(share) = self.line_search(columns, &mut point, &step)? else { break false };
+            let is_small = decrement / 2.0 <= self.settled_gain(point.loglik);
+            (settled, step) = (is_small && is_fresh, factor.solve(&point.score));
+            let is_fast = share == 1.0 && dot(&step, &point.score) <= FAST_SHRINKAGE * decrement;
+            is_fresh = curvature == Curvature::Fresh || is_small || !is_fast;
+            if is_fresh {
+                factor = self.information(columns).factor(|j| aliased[j]);
+                (step, iterations) = (factor.solve(&point.score), iterations + 1);
+            }
+        };
+        // A column can lose its pivot on the way only by running off to infinity.
+        let is_lost = |j: usize| iterations > 0 && factor.is_skipped(j) && !aliased[j];
+        let diverging: Vec<bool> =
+            (0..columns.len()).map(|j| is_lost(j) || converged && is_moving(&step, j)).collect();
+        if converged && let Some(beyond) = self.pass_outlier(columns, &point, &diverging)? {
+            let start = self.start(columns, &beyond, |j| aliased[j])?;
+            let rest = self.maximise(columns, start, aliased, curvature)?;
+            return Ok(Maximum { iterations: iterations + rest.iterations, ..rest });
+        }
+        let Point { mut coef, mut loglik, score, .. } = point;
+        if converged && !settled && self.options.max_iter > 0 {
+            axpy(1.0, &step, &mut coef);
+            loglik += dot(&step, &score) / 2.0;
+        }
+        Ok(Maximum { coef, loglik, factor, iterations, converged, aliased, diverging })
+    }
+
     /// Moves along `step`, halving it until the likelihood does not fall. Returns the share taken.
-    fn climb(&mut self, columns: &[usize], point: &mut Point, step: &[f64]) -> Result<Option<f64>> {
-        let rounding = 1e-13 * (point.loglik.abs() + self.problem.weights.total);
+    fn line_search(
+        &mut self,
+        columns: &[usize],
+        at: &mut Point,
+        step: &[f64],
+    ) -> Result<Option<f64>> {
+        let rounding = ROUNDING * (at.loglik.abs() + self.problem.weights.total);
         let mut share = 1.0;
-        for halvings in 0..80 {
-            let mut coef = point.coef.clone();
+        // A step that ten halvings do not mend came from next to no curvature, and may be 1e70 long.
+        for shrinkage in [0.5; 10].into_iter().chain([0.1; 70]) {
+            let mut coef = at.coef.clone();
             axpy(share, step, &mut coef);
-            let loglik = self.evaluate(columns, &coef)?;
-            if loglik >= point.loglik - rounding {
-                (point.coef, point.loglik, point.score) = (coef, loglik, self.score(columns));
+            let loglik = self.loglik(columns, &coef)?;
+            if loglik >= at.loglik - rounding {
+                (at.coef, at.loglik, at.score) = (coef, loglik, self.score(columns));
                 return Ok(Some(share));
             }
-            share *= if halvings < 10 { 0.5 } else { 0.1 };
+            share *= shrinkage;
         }
         Ok(None)
     }
@@ -184,132 +212,75 @@ impl<'a> Newton<'a> {
         self.options.tol * loglik.abs().clamp(unit, 1e3 * unit)
     }
 
-    /// The full fit, from a point and its exact, factored information. The null model's
-    /// statistics are left for the caller.
-    pub fn fit_from(
-        &mut self,
-        columns: &[usize],
-        (mut point, mut factor): (Point, Ldl),
-        aliased: Vec<bool>,
-    ) -> Result<Fit> {
-        let mut step = factor.solve(&point.score);
-        let (mut iterations, mut settled) = (0, false);
-        let converged = loop {
-            let decrement = dot(&step, &point.score);
-            if settled || decrement <= EXACT * self.problem.weights.unit {
-                break true;
-            }
-            if iterations == self.options.max_iter
-                || self.climb(columns, &mut point, &step)?.is_none()
-            {
-                break false;
-            }
-            iterations += 1;
-            settled = decrement / 2.0 <= self.settled_gain(point.loglik);
-            point.information = self.information(columns);
-            factor = point.information.factor(|j| aliased[j]);
-            step = factor.solve(&point.score);
-        };
-        // A column can lose its pivot on the way only by running off to infinity.
-        let exhausted: Vec<bool> =
-            (0..columns.len()).map(|j| factor.is_skipped(j) && !aliased[j]).collect();
-        let ranges = self.problem.x.ranges();
-        let moving = |j: usize| converged && step[j].abs() * ranges[columns[j]] > DIVERGING;
-        let diverging: Vec<bool> =
-            (0..columns.len()).map(|j| iterations > 0 && exhausted[j] || moving(j)).collect();
-        if converged && let Some(beyond) = self.leap(columns, &point, &diverging)? {
-            let factor = beyond.information.factor(|j| aliased[j]);
-            let rest = self.fit_from(columns, (beyond, factor), aliased)?;
-            return Ok(Fit { iterations: iterations + rest.iterations, ..rest });
-        }
-        let mut covariance = factor.inverse();
-        for j in (0..columns.len()).filter(|&j| exhausted[j]) {
-            // Its information is lost in rounding: finite, so that the other columns stay usable.
-            covariance[(j, j)] = 1e16 / (self.problem.weights.unit * ranges[columns[j]].powi(2));
-        }
-        let Point { mut coef, loglik, .. } = point;
-        if converged && !settled && self.options.max_iter > 0 {
-            // Too small a step to change the likelihood or its curvature, so it comes for free.
-            axpy(1.0, &step, &mut coef);
-        }
-        let (null_loglik, score_test) = (f64::NAN, f64::NAN);
-        Ok(Fit {
-            coef,
-            covariance,
-            loglik,
-            null_loglik,
-            score_test,
-            iterations,
-            converged,
-            aliased,
-            diverging,
-        })
-    }
-
     /// An outlier that fails first looks like divergence for as long as its row sets the curvature.
-    /// A long leap tells them apart: if the likelihood still has much to gain, this is the point.
-    fn leap(
+    /// A long jump tells them apart: if the likelihood still has much to gain, this is the point.
+    fn pass_outlier(
         &mut self,
         columns: &[usize],
-        point: &Point,
+        at: &Point,
         suspects: &[bool],
-    ) -> Result<Option<Point>> {
+    ) -> Result<Option<Vec<f64>>> {
+        // Ten times what divergence or rounding could still give.
+        let enough = 10.0 * (self.settled_gain(at.loglik) + ROUNDING * self.problem.weights.total);
+        // Each try costs a scan, and many suspects mean separation.
         for j in (0..columns.len()).filter(|&j| suspects[j]).take(8) {
-            let mut coef = point.coef.clone();
+            let mut coef = at.coef.clone();
+            // Far enough for the outlier's rivals to underflow.
             coef[j] += 1e3 * coef[j].signum() / self.problem.x.ranges()[columns[j]];
-            let enough =
-                10.0 * self.settled_gain(point.loglik) + 1e-12 * self.problem.weights.total;
-            if point.coef[j].abs() < coef[j].abs() / 2.0
-                && self.evaluate(columns, &coef)? > point.loglik + enough
+            if at.coef[j].abs() < coef[j].abs() / 2.0
+                && self.loglik(columns, &coef)? > at.loglik + enough
             {
-                return self.point(columns, &coef).map(Some);
+                return Ok(Some(coef));
             }
         }
         Ok(None)
     }
 
-    /// Updates a point whose coefficients were changed, keeping its information as a guide.
-    /// If they turn out worse than no model at all, it starts again from zero.
-    pub fn relocate(&mut self, columns: &[usize], point: &mut Point) -> Result<()> {
-        let null_loglik = match self.null_loglik {
-            Some(loglik) => loglik,
-            None => self.evaluate(&[], &[])?,
+    /// Fits `columns`, which are at `positions` of a nearby model's point, reusing its curvature.
+    pub fn refit(
+        &mut self,
+        near: &Point,
+        columns: &[usize],
+        positions: &[usize],
+    ) -> Result<Maximum> {
+        let start = match self.warm_start(near, columns, positions)? {
+            Some(start) => start,
+            None => self.start(columns, &vec![0.0; columns.len()], |_| false)?,
         };
-        self.null_loglik = Some(null_loglik);
-        point.loglik = self.evaluate(columns, &point.coef)?;
-        if point.loglik >= null_loglik {
-            point.score = self.score(columns);
-        } else {
-            *point = self.point(columns, &vec![0.0; columns.len()])?;
-        }
-        Ok(())
+        let aliased = (0..columns.len()).map(|j| start.1.is_skipped(j)).collect();
+        self.maximise(columns, start, aliased, Curvature::Reused)
     }
 
-    /// The information below which a column has all but stopped affecting the likelihood.
-    pub fn faint(&self, column: usize) -> f64 {
-        1e-4 * self.problem.weights.unit * self.problem.x.ranges()[column].powi(2)
-    }
-
-    /// Only the maximum of the likelihood, from a point whose factored information may be
-    /// approximate. That curvature is kept for as long as it makes the steps shrink fast.
-    pub fn maximise(&mut self, columns: &[usize], mut point: Point, first: &Ldl) -> Result<Point> {
-        let (mut refreshed, mut last_decrement) = (None, f64::INFINITY);
-        for _ in 0..2 * self.options.max_iter {
-            let mut step = refreshed.as_ref().unwrap_or(first).solve(&point.score);
-            if dot(&step, &point.score) > 0.02 * last_decrement {
-                let factor = self.information(columns).factor(|j| first.is_skipped(j));
-                step = refreshed.insert(factor).solve(&point.score);
-            }
-            let decrement = dot(&step, &point.score);
-            if decrement / 2.0 <= self.settled_gain(point.loglik) {
-                // The quadratic model is exact to more digits than this last step is worth.
-                axpy(1.0, &step, &mut point.coef);
-                point.loglik += decrement / 2.0;
-                break;
-            }
-            let Some(share) = self.climb(columns, &mut point, &step)? else { break };
-            last_decrement = if share < 1.0 { 0.0 } else { decrement };
+    /// None if zero is the better start.
+    fn warm_start(
+        &mut self,
+        near: &Point,
+        columns: &[usize],
+        positions: &[usize],
+    ) -> Result<Option<Start>> {
+        let information = near.information.select(positions);
+        let (factor, ranges) = (information.factor(|_| false), self.problem.x.ranges());
+        // Far out along a diverging coefficient, a column can look aliased or be left stranded,
+        // with less information than a ten-thousandth of one event would give it.
+        let least = |k: usize| 1e-4 * self.problem.weights.unit * ranges[columns[k]].powi(2);
+        if (0..columns.len()).any(|k| factor.is_skipped(k) || information.magnitude[k] < least(k)) {
+            return Ok(None);
         }
-        Ok(point)
+        let pick = |values: &[f64]| positions.iter().map(|&k| values[k]).collect::<Vec<_>>();
+        let (mut coef, mut loglik, mut score) = (pick(&near.coef), near.loglik, pick(&near.score));
+        let mut dropped = near.coef.clone();
+        positions.iter().for_each(|&k| dropped[k] = 0.0);
+        if dropped.iter().any(|&b| b != 0.0) {
+            // The kept columns take up what they can of the dropped ones' effect.
+            let pull = |&k: &usize| near.score[k] + dot(near.information.matrix.col(k), &dropped);
+            axpy(1.0, &factor.solve(&positions.iter().map(pull).collect::<Vec<_>>()), &mut coef);
+            let null_loglik = self.null_loglik.map_or_else(|| self.loglik(&[], &[]), Ok)?;
+            (self.null_loglik, loglik) = (Some(null_loglik), self.loglik(columns, &coef)?);
+            if loglik.is_nan() || loglik < null_loglik {
+                return Ok(None);
+            }
+            score = self.score(columns);
+        }
+        Ok(Some((Point { coef, loglik, score, information }, factor)))
     }
 }

@@ -4,6 +4,9 @@ use crate::Result;
 use crate::data::RiskSets;
 use crate::error::require;
 
+/// A requested time within this share of an observed one differs from it only by rounding.
+pub const TIME_ROUNDING: f64 = 1e-13;
+
 /// By position in the index's `times`. Events leave before the censorings tied with them.
 pub(super) struct Censoring {
     pub censored: Vec<f64>,
@@ -40,7 +43,9 @@ impl Censoring {
 /// How many of the index's times lie before `time`, and how many at or before it. A time that
 /// differs only by rounding counts as equal.
 pub(super) fn locate(index: &RiskSets, time: f64) -> (usize, usize) {
-    let (low, high) = (time - 1e-13 * time.abs().min(1e300), time + 1e-13 * time.abs().min(1e300));
+    // The cap keeps an infinite time infinite.
+    let slack = TIME_ROUNDING * time.abs().min(f64::MAX);
+    let (low, high) = (time - slack, time + slack);
     (index.times.partition_point(|&t| t < low), index.times.partition_point(|&t| t <= high))
 }
 

@@ -9,6 +9,7 @@ mod tally;
 
 pub use brier::brier;
 pub use calibration::calibration_slope;
+pub use censoring::TIME_ROUNDING;
 pub(crate) use concordance::held_out_concordance;
 pub use concordance::{Concordance, ConcordanceOptions, concordance};
 pub use roc::Roc;

@@ -7,8 +7,7 @@ use super::solver::Solver;
 use crate::Result;
 use crate::data::Problem;
 use crate::error::require;
-use crate::fit::MOST_COLUMNS;
-use crate::likelihood::Information;
+use crate::fit::{MOST_COEFFICIENTS, Newton};
 use crate::linalg::Mat;
 use crate::runtime::Monitor;
 
@@ -93,26 +92,23 @@ impl Path {
     /// The columns that no penalty or limit holds at the last lambda and that run off to infinity.
     pub fn diverging(&self, problem: Problem, penalty: &Penalty) -> Result<Vec<usize>> {
         let Some(last) = self.solutions.last() else { return Ok(Vec::new()) };
-        let is_loose = |(&j, &b): (&usize, &f64)| {
+        let is_loose = |&(j, b): &(usize, f64)| {
             let limit = if b > 0.0 { penalty.upper[j] } else { penalty.lower[j] };
-            (last.lambda * penalty.factors[j] == 0.0 && limit.is_infinite()).then_some(j)
+            last.lambda * penalty.factors[j] == 0.0 && limit.is_infinite()
         };
-        let columns: Vec<usize> = last.columns.iter().map(|&j| j as usize).collect();
-        let loose: Vec<usize> = columns.iter().zip(&last.coef).filter_map(is_loose).collect();
-        if loose.is_empty() || loose.len() > MOST_COLUMNS {
+        let model = last.columns.iter().zip(&last.coef).map(|(&j, &b)| (j as usize, b));
+        let (loose, coef): (Vec<_>, Vec<_>) = model.clone().filter(is_loose).unzip();
+        if loose.is_empty() || loose.len() > MOST_COEFFICIENTS {
             return Ok(Vec::new());
         }
-        let scan = problem.scan_at(&columns, &last.coef)?;
-        let factor = Information::new(&scan, problem.x, &loose).factor(|_| false);
-        let step = factor.solve(&problem.x.dots(&loose, &scan.residual));
-        // The gradient has vanished either way, but a diverging column has no curvature left.
-        let variance = factor.inverse();
-        let runs_off = |&(k, j): &(usize, usize)| {
-            let range = problem.x.ranges()[j];
-            step[k].abs() * range > 0.5
-                && variance[(k, k)] * range * range * problem.weights.unit > 1e3
-        };
-        Ok(loose.iter().copied().enumerate().filter(runs_off).map(|(_, j)| j).collect())
+        let (held, held_coef): (Vec<_>, Vec<_>) = model.filter(|term| !is_loose(term)).unzip();
+        let (mut offset, monitor) = (vec![0.0; problem.n_rows()], Monitor::default());
+        problem.predict(&held, &held_coef, &mut offset);
+        let problem = Problem { offset: Some(&offset), ..problem };
+        let mut newton = Newton::new(problem, Default::default(), &monitor);
+        let near = newton.point(&loose, &coef)?;
+        let found = newton.refit(&near, &loose, &Vec::from_iter(0..loose.len()))?;
+        Ok(loose.into_iter().zip(found.diverging).filter(|pair| pair.1).map(|(j, _)| j).collect())
     }
 }
 

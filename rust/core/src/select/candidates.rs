@@ -4,14 +4,24 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::Result;
 use crate::data::Problem;
-use crate::fit::{Newton, NewtonOptions, Point};
-use crate::linalg::{axpy, dot};
+use crate::fit::{Maximum, Newton, NewtonOptions};
 use crate::runtime::{self, Monitor};
 
+/// What is kept of a maximum when there are many.
+#[derive(Clone)]
 pub struct Candidate {
     pub loglik: f64,
     pub rank: usize,
     pub coef: Vec<f64>,
+    pub converged: bool,
+    pub diverges: bool,
+}
+
+impl From<Maximum> for Candidate {
+    fn from(Maximum { loglik, coef, converged, aliased, diverging, .. }: Maximum) -> Self {
+        let rank = aliased.iter().filter(|&&aliased| !aliased).count();
+        Self { loglik, rank, coef, converged, diverges: diverging.contains(&true) }
+    }
 }
 
 /// Fits each candidate, a list of columns, starting from the model `(columns, coef)`. One
@@ -42,43 +52,9 @@ pub fn fit_candidates(
     runtime::map_jobs(work, candidates, |columns| {
         let spare = lock().pop();
         let mut newton = spare.unwrap_or_else(|| Newton::new(problem, options, monitor));
-        let candidate = refit(&mut newton, &shared, columns, &positions(columns));
+        let candidate = newton.refit(&shared, columns, &positions(columns)).map(Candidate::from);
         lock().push(newton);
         monitor.advance(1);
         candidate
     })
-}
-
-/// Fits `columns`, which are at `positions` of the point `from`.
-pub(super) fn refit(
-    newton: &mut Newton,
-    from: &Point,
-    columns: &[usize],
-    positions: &[usize],
-) -> Result<Candidate> {
-    let mut start = from.select(positions);
-    let factor = start.information.factor(|_| false);
-    let is_faint = |k: usize| {
-        factor.is_skipped(k) || start.information.magnitude[k] < newton.faint(columns[k])
-    };
-    if (0..columns.len()).any(is_faint) {
-        // Far out along a diverging coefficient, a column can look aliased or be left stranded.
-        start = newton.point(columns, &vec![0.0; columns.len()])?;
-    } else {
-        let mut dropped = from.coef.clone();
-        positions.iter().for_each(|&k| dropped[k] = 0.0);
-        if dropped.iter().any(|&b| b != 0.0) {
-            // The kept columns take up what they can of the dropped ones' effect.
-            let pull = |&k: &usize| from.score[k] + dot(from.information.matrix.col(k), &dropped);
-            axpy(
-                1.0,
-                &factor.solve(&positions.iter().map(pull).collect::<Vec<_>>()),
-                &mut start.coef,
-            );
-            newton.relocate(columns, &mut start)?;
-        }
-    }
-    let factor = start.information.factor(|_| false);
-    let point = newton.maximise(columns, start, &factor)?;
-    Ok(Candidate { loglik: point.loglik, rank: factor.rank(), coef: point.coef })
 }

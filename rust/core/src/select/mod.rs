@@ -5,5 +5,5 @@ mod screen;
 mod subsets;
 
 pub use candidates::{Candidate, fit_candidates};
-pub use screen::{Screened, Status, screen};
-pub use subsets::{Subset, SubsetSearch, best_subsets};
+pub use screen::{SCREEN_STATUSES, Screened, Status, screen};
+pub use subsets::{MOST_FREE_TERMS, Subset, SubsetSearch, best_subsets};

@@ -3,10 +3,14 @@
 use crate::Result;
 use crate::data::{Dense, Design, Problem, Source};
 use crate::error::require;
-use crate::fit::{Fit, Newton, NewtonOptions, Point, fit, score_residuals};
+use crate::fit::{Curvature, Maximum, Newton, NewtonOptions, Point, fit, score_residuals};
 use crate::likelihood::Scan;
 use crate::linalg::{Mat, dot};
 use crate::runtime::{self, Monitor};
+
+/// The name of each [`Status`], in order.
+pub const SCREEN_STATUSES: [&str; 7] =
+    ["ok", "constant", "aliased", "diverging", "not converged", "no events", "not finite"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -37,7 +41,7 @@ impl Screened {
 
 /// The covariates-only model on some rows, which every feature on those rows starts from.
 struct Base<'a> {
-    fit: Fit,
+    fit: Maximum,
     scan: Scan<'a>,
 }
 
@@ -84,7 +88,7 @@ pub fn screen(
 
 impl Screener<'_> {
     fn base<'b>(&self, problem: Problem<'b>, init: &[f64]) -> Result<Base<'b>> {
-        let fit = fit(problem, &self.covariates, init, NewtonOptions::default(), self.monitor)?;
+        let fit = fit(problem, &self.covariates, init, Default::default(), self.monitor)?.maximum;
         Ok(Base { scan: problem.scan_at(&self.covariates, &fit.coef)?, fit })
     }
 
@@ -128,17 +132,14 @@ impl Screener<'_> {
         let (columns, last, options) =
             (problem.all_columns(), self.covariates.len(), NewtonOptions::default());
         let found = if base.fit.diverging.contains(&true) {
-            fit(problem, &columns, &vec![0.0; last + 1], options, self.monitor)?
+            fit(problem, &columns, &vec![0.0; last + 1], options, self.monitor)?.maximum
         } else {
             let start =
                 Point::of(&base.scan, problem.x, &columns, [&base.fit.coef[..], &[0.0]].concat());
             let factor = start.information.factor(|j| j < last && base.fit.aliased[j]);
             let aliased = columns.iter().map(|&j| factor.is_skipped(j)).collect();
-            Newton::new(problem, options, self.monitor).fit_from(
-                &columns,
-                (start, factor),
-                aliased,
-            )?
+            let mut newton = Newton::new(problem, options, self.monitor);
+            newton.maximise(&columns, (start, factor), aliased, Curvature::Fresh)?
         };
         let status = match (found.aliased[last], found.diverging[last], found.converged) {
             (true, ..) => return Ok(Screened::failed(n, Status::Aliased)),
@@ -146,11 +147,12 @@ impl Screener<'_> {
             (.., false) => Status::NotConverged,
             _ => Status::Ok,
         };
-        let mut variance = found.covariance[(last, last)];
+        let covariance = found.covariance(problem, &columns);
+        let mut variance = covariance[(last, last)];
         if let Some(clusters) = self.clusters {
             // A row's influence on this one coefficient is its score for a single mixed column.
             let mut mixed = Mat::zeros(problem.n_rows(), 1);
-            problem.x.predict(&columns, found.covariance.col(last), None, mixed.col_mut(0));
+            problem.x.predict(&columns, covariance.col(last), None, mixed.col_mut(0));
             let Ok(mixed) = Dense::new(mixed) else {
                 return Ok(Screened::failed(n, Status::NotFinite));
             };

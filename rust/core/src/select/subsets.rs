@@ -5,7 +5,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::candidates::{Candidate, refit};
+use super::candidates::Candidate;
 use crate::Result;
 use crate::data::Problem;
 use crate::error::require;
@@ -14,6 +14,9 @@ use crate::runtime::{self, Monitor};
 
 /// Criteria are exact to much less than this, so no model is lost to rounding.
 const SLACK: f64 = 1e-5;
+
+/// The search is exponential in the free terms, and a `Mask` must hold them.
+pub const MOST_FREE_TERMS: usize = 30;
 
 /// A set of terms, as bits.
 type Mask = u32;
@@ -27,14 +30,14 @@ pub struct SubsetSearch {
     pub k: f64,
     /// How many to keep of each size. With none, only the best of all is found.
     pub per_size: Option<usize>,
+    pub options: NewtonOptions,
 }
 
 #[derive(Clone)]
 pub struct Subset {
     pub terms: Mask,
     pub criterion: f64,
-    pub loglik: f64,
-    pub rank: usize,
+    pub fit: Candidate,
 }
 
 struct Search<'a> {
@@ -61,13 +64,12 @@ pub fn best_subsets(
     monitor: &Monitor,
 ) -> Result<Vec<Subset>> {
     let n_terms = spec.terms.len();
-    require(n_terms < Mask::BITS as usize, "there are too many terms")?;
+    require(n_terms <= MOST_FREE_TERMS, "there are too many terms")?;
     let search = Search { problem, spec, monitor, kept: Mutex::new(vec![Vec::new(); n_terms + 1]) };
     let all = Node { terms: (1 << n_terms) - 1, free: (1 << n_terms) - 1 };
     let (columns, mut newton) = (search.columns(all.terms), search.newton());
     let null = newton.point(&columns, &vec![0.0; columns.len()])?;
-    let full = refit(&mut newton, &null, &columns, &(0..columns.len()).collect::<Vec<_>>())?;
-    search.record(all.terms, &full);
+    let full = search.fit(&mut newton, (all.terms, &null), all.terms)?;
 
     // Dropping the weakest terms in turn gives every size a bar before the threads set out.
     let (point, mut terms) = (newton.point(&columns, &full.coef)?, all.terms);
@@ -82,7 +84,7 @@ pub fn best_subsets(
 
 impl<'a> Search<'a> {
     fn newton(&self) -> Newton<'a> {
-        Newton::new(self.problem, NewtonOptions::default(), self.monitor)
+        Newton::new(self.problem, self.spec.options, self.monitor)
     }
 
     fn kept(&self) -> MutexGuard<'_, Vec<Vec<Subset>>> {
@@ -119,7 +121,7 @@ impl<'a> Search<'a> {
         let criterion = -2.0 * fit.loglik + self.spec.k * fit.rank as f64;
         let ((list, count), mut kept) = (self.list(terms.count_ones()), self.kept());
         if kept[list].iter().all(|other| other.terms != terms) {
-            kept[list].push(Subset { terms, criterion, loglik: fit.loglik, rank: fit.rank });
+            kept[list].push(Subset { terms, criterion, fit: fit.clone() });
             // Among equals, which aliased terms make, the smaller model comes first.
             kept[list].sort_by_key(|s| {
                 ((s.criterion * 1e7).round() as i128, s.terms.count_ones(), s.terms)
@@ -136,7 +138,7 @@ impl<'a> Search<'a> {
     ) -> Result<Candidate> {
         let positions: Vec<usize> =
             (0..self.spec.fixed.len()).chain(self.positions(outer, terms)).collect();
-        let fit = refit(newton, point, &self.columns(terms), &positions)?;
+        let fit = newton.refit(point, &self.columns(terms), &positions)?.into();
         self.record(terms, &fit);
         Ok(fit)
     }

@@ -18,7 +18,8 @@ fn newton_finds_the_maximum_of_the_naive_likelihood() -> Result<()> {
             &[0.0; 3],
             NewtonOptions::default(),
             &Monitor::default(),
-        )?;
+        )?
+        .maximum;
         assert!((found.loglik - cohort.loglik(&found.coef)).abs() < 1e-9);
         assert!(COLUMNS.iter().all(|&j| cohort.score(&found.coef, j).abs() < 1e-6));
     }

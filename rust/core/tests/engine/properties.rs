@@ -108,7 +108,7 @@ fn run_everything(cohort: &Cohort) -> riskset_core::Result<Vec<f64>> {
     Roc::new(&pooled, &ones, &risk, false)?.standard_errors(&[0.0, 1.5], None, None, monitor)?;
     concordance(&pooled, &ones, &risk, ConcordanceOptions { uno: true, ..Default::default() })?;
 
-    let found = fit::fit(problem, &COLUMNS, &[0.0; 3], options, monitor)?;
+    let found = fit::fit(problem, &COLUMNS, &[0.0; 3], options, monitor)?.maximum;
     let mut values = [&found.coef[..], &[found.loglik]].concat();
     let scan = problem.scan_at(&COLUMNS, &found.coef)?;
     values.extend(Baseline::new(&scan, &[]).log_hazard);
@@ -121,7 +121,7 @@ fn run_everything(cohort: &Cohort) -> riskset_core::Result<Vec<f64>> {
     let candidates = fit_candidates(problem, (&COLUMNS, &found.coef), &fewer, options, monitor)?;
     values.extend(candidates.iter().map(|candidate| candidate.loglik));
     let terms = COLUMNS.iter().map(|&j| (vec![j], 0)).collect();
-    let search = SubsetSearch { fixed: Vec::new(), terms, k: 2.0, per_size: Some(2) };
+    let search = SubsetSearch { fixed: Vec::new(), terms, k: 2.0, per_size: Some(2), options };
     values.extend(best_subsets(problem, &search, monitor)?.iter().map(|subset| subset.criterion));
     screen(
         problem,
