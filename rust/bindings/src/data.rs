@@ -52,7 +52,7 @@ impl Data {
     ) -> PyResult<Self> {
         let (response, weights) = (outcome.response()?, outcome.weights()?);
         let (offset, rows) = (optional(&offset)?, optional(&rows)?);
-        let build = |size: usize, gather: &(dyn Fn(&[u32]) -> Result<Design> + Sync)| {
+        let build = |size: usize, gather: &(dyn Fn(&[u32]) -> Result<Box<Design>> + Sync)| {
             let design = |order: &[u32]| match rows {
                 Some(rows) => gather(&order.iter().map(|&i| rows[i as usize]).collect::<Vec<_>>()),
                 None => gather(order),
@@ -64,15 +64,13 @@ impl Data {
         match &columns {
             Columns::Dense(blocks, n_rows) => {
                 let source = source(blocks, *n_rows)?;
-                build(n_rows * source.n_cols(), &|rows| {
-                    Dense::gather(&source, rows).map(Design::Dense)
-                })
+                build(n_rows * source.n_cols(), &|rows| Ok(Box::new(Dense::gather(&source, rows)?)))
             }
             Columns::Sparse(starts, columns, values, n_cols) => {
                 let (row_starts, columns, values) =
                     (starts.as_slice()?, columns.as_slice()?, values.as_slice()?);
                 let source = Compressed { row_starts, columns, values, n_cols: *n_cols };
-                build(values.len(), &|rows| Sparse::gather(&source, rows).map(Design::Sparse))
+                build(values.len(), &|rows| Ok(Box::new(Sparse::gather(&source, rows)?)))
             }
         }
     }

@@ -23,7 +23,7 @@ impl Data {
     }
 
     fn baseline_of(&self, scan: &Scan, model: &Model) -> Baseline {
-        Baseline::new(scan, &self.shared.x.shifts().in_model(&model.0, &model.1))
+        Baseline::new(scan, &self.shared.x.stratum_centres().in_model(&model.0, &model.1))
     }
 }
 
@@ -79,14 +79,14 @@ impl Data {
     ) -> Record<'py> {
         let clusters = optional(&clusters)?;
         let residuals = self.with_scan(py, &model, |scan| {
-            fit::score_residuals(scan, &self.shared.x, &model.0, clusters)
+            fit::score_residuals(scan, &*self.shared.x, &model.0, clusters)
         })?;
         Ok(matrix(py, residuals)?.into_any())
     }
 
     fn schoenfeld_residuals<'py>(&self, py: Python<'py>, model: Model) -> Record<'py> {
         let (rows, residuals) = self.with_scan(py, &model, |scan| {
-            fit::schoenfeld_residuals(scan, &self.shared.x, &model.0)
+            fit::schoenfeld_residuals(scan, &*self.shared.x, &model.0)
         })?;
         record!(py, { rows: vector(py, rows), residuals: matrix(py, residuals)? })
     }
@@ -94,7 +94,7 @@ impl Data {
     fn baseline<'py>(&self, py: Python<'py>, model: Model) -> Record<'py> {
         let baseline = self.with_scan(py, &model, |scan| Ok(self.baseline_of(scan, &model)))?;
         record!(py, {
-            level: self.problem().level(&model.0, &model.1),
+            level: self.problem().centring(&model.0, &model.1),
             ends: positions(py, baseline.ends),
             time: vector(py, baseline.time),
             log_hazard: vector(py, baseline.log_hazard),
@@ -106,7 +106,7 @@ impl Data {
 
     fn baseline_means<'py>(&self, py: Python<'py>, model: Model, by_step: bool) -> Record<'py> {
         let means = self.with_scan(py, &model, |scan| {
-            self.baseline_of(scan, &model).means(scan, &self.shared.x, &model.0, by_step)
+            self.baseline_of(scan, &model).means(scan, &*self.shared.x, &model.0, by_step)
         })?;
         Ok(matrix(py, means)?.into_any())
     }

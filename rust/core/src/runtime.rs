@@ -15,6 +15,10 @@ use crate::{Error, Result};
 
 /// Matrix entries below which handing work to another thread costs more than it saves.
 const PARALLEL_WORK: usize = 100_000;
+/// Entries in one task of a pass over a design: half a megabyte, which stays in the second cache.
+pub const TASK: usize = 65_536;
+/// The same for a pass that does more with each entry, or holds several arrays at once.
+pub const SHORT_TASK: usize = TASK / 4;
 
 thread_local! {
     static IN_COARSE_TASK: Cell<bool> = const { Cell::new(false) };

@@ -4,16 +4,47 @@
 
 use std::ops::Range;
 
-use super::{Dense, Shifts, Sketch, Sparse, Stratum};
+use super::{Sketch, Stratum, StratumCentres};
 use crate::linalg::{self, Column, Mat, vectorized};
-use crate::runtime;
+use crate::runtime::{self, TASK};
 
-/// Entries in one parallel task of a pass over the design.
-const TASK: usize = 65_536;
+/// Sums of squares of larger values overflow.
+pub const LARGEST_VALUE: f64 = 1e140;
 
-pub enum Design {
-    Dense(Dense),
-    Sparse(Sparse),
+pub type Design = dyn Columns;
+
+/// What every storage records about its columns.
+#[derive(Default)]
+pub struct Summary {
+    pub(super) centres: Vec<f64>,
+    pub(super) ranges: Vec<f64>,
+    pub(super) by_stratum: StratumCentres,
+}
+
+/// A way to store a design.
+pub trait Columns: Send + Sync {
+    fn summary(&self) -> &Summary;
+
+    /// Takes a constant out of each stratum, in the columns that need it.
+    fn centre_strata(&mut self, strata: &[Stratum]);
+
+    /// The cost of a pass over `columns`, in dense entries.
+    fn work(&self, columns: &[usize], n_rows: usize) -> usize;
+
+    /// Some rows of one column, in `scratch` if they are not stored in full.
+    fn column<'a>(&'a self, j: usize, rows: Range<usize>, scratch: &'a mut Vec<f64>) -> Column<'a>;
+
+    /// The rows and values that are stored, if the rest are zero.
+    fn entries(&self, j: usize) -> Option<(&[u32], &[f64])>;
+
+    /// `out = offset + X[:, columns] * coef`.
+    fn combine(&self, columns: &[usize], coef: &[f64], offset: Option<&[f64]>, out: &mut [f64]);
+
+    /// `out[k] = X[:, columns]' v[k]`, on this thread.
+    fn cross_strip(&self, columns: &[usize], v: &[&[f64]], out: &mut [&mut [f64]]);
+
+    /// The coarse copy, if a pass over these columns is large enough to gain from it.
+    fn sketch(&self, columns: &[usize], n_rows: usize) -> Option<Sketch<'_>>;
 }
 
 /// Weighted moments of a centred column.
@@ -31,86 +62,39 @@ impl Design {
 
     /// By column: its largest value less its smallest.
     pub fn ranges(&self) -> &[f64] {
-        match self {
-            Self::Dense(x) => &x.ranges,
-            Self::Sparse(x) => &x.ranges,
-        }
+        &self.summary().ranges
     }
 
     pub fn centre(&self, j: usize) -> f64 {
-        match self {
-            Self::Dense(x) => x.column(j, 0..0).centre,
-            Self::Sparse(x) => x.centres[j],
-        }
+        self.summary().centres[j]
     }
 
-    pub fn shifts(&self) -> &Shifts {
-        match self {
-            Self::Dense(x) => &x.shifts,
-            Self::Sparse(x) => &x.shifts,
-        }
-    }
-
-    /// Takes a constant out of each stratum, in the columns that need it.
-    pub(super) fn level(&mut self, strata: &[Stratum]) {
-        for j in 0..self.n_cols() {
-            let (found, shifts) = match self {
-                Self::Dense(x) => (x.level(j, strata), &mut x.shifts),
-                Self::Sparse(x) => (x.level(j, strata), &mut x.shifts),
-            };
-            shifts.0.extend(found.map(|found| (j, found)));
-        }
+    pub fn stratum_centres(&self) -> &StratumCentres {
+        &self.summary().by_stratum
     }
 
     /// A whole column, exactly as the caller gave it.
     pub fn original<'a>(&'a self, j: usize, n_rows: usize, scratch: &'a mut Vec<f64>) -> &'a [f64] {
-        let Some(shifts) = self.shifts().of(j) else {
+        let Some(centres) = self.stratum_centres().of(j) else {
             return self.column(j, 0..n_rows, scratch).values;
         };
         let stored = self.column(j, 0..n_rows, scratch).values;
-        *scratch = stored.iter().zip(shifts).map(|(value, shift)| value + shift).collect();
+        *scratch = stored.iter().zip(centres).map(|(value, centre)| value + centre).collect();
         scratch
     }
 
     /// The variance of a column as the caller gave it, given the moments of the stored one.
     pub fn original_variance(&self, j: usize, stored: Moments, weights: &[f64]) -> f64 {
-        if self.shifts().of(j).is_none() {
+        if self.stratum_centres().of(j).is_none() {
             return stored.variance;
         }
         let (mut scratch, total) = (Vec::new(), linalg::sum(weights));
         let values = self.original(j, weights.len(), &mut scratch);
-        dense_moments(Column { values, centre: linalg::dot(values, weights) / total }, weights).1
-            / total
+        let centre = linalg::dot(values, weights) / total;
+        dense_moments(Column { values, centre }, weights).1 / total
     }
 
-    /// The cost of a pass over `columns`, in dense entries.
-    pub fn work(&self, columns: &[usize], n_rows: usize) -> usize {
-        match self {
-            Self::Dense(_) => columns.len() * n_rows,
-            Self::Sparse(x) => columns.iter().map(|&j| 4 * x.n_stored(j) + 16).sum(),
-        }
-    }
-
-    /// Some rows of one column. Only a sparse design needs `scratch`.
-    #[inline]
-    pub fn column<'a>(
-        &'a self,
-        j: usize,
-        rows: Range<usize>,
-        scratch: &'a mut Vec<f64>,
-    ) -> Column<'a> {
-        match self {
-            Self::Dense(x) => x.column(j, rows),
-            Self::Sparse(x) => {
-                scratch.clear();
-                scratch.resize(rows.len(), 0.0);
-                x.entries(j, rows.clone()).for_each(|(i, value)| scratch[i - rows.start] = value);
-                Column { values: scratch, centre: x.centres[j] }
-            }
-        }
-    }
-
-    /// `out = offset + X[:, columns] * coef`.
+    /// As [`Columns::combine`], without reading the columns whose coefficient is zero.
     pub fn predict(
         &self,
         columns: &[usize],
@@ -120,59 +104,7 @@ impl Design {
     ) {
         let used = columns.iter().zip(coef).filter(|(_, coef)| **coef != 0.0);
         let (columns, coef): (Vec<usize>, Vec<f64>) = used.map(|(&j, &coef)| (j, coef)).unzip();
-        let n = out.len();
-        let reset = |rows: Range<usize>, out: &mut [f64]| match offset {
-            Some(offset) => out.copy_from_slice(&offset[rows]),
-            None => out.fill(0.0),
-        };
-        let work = self.work(&columns, n);
-        match self {
-            Self::Dense(x) => {
-                let band = n.div_ceil(2).next_multiple_of(8).clamp(512, 4096);
-                runtime::for_each(
-                    work,
-                    runtime::pieces(0..n, band).zip(out.chunks_mut(band)),
-                    |(rows, out)| {
-                        reset(rows.clone(), out);
-                        let band: Vec<_> =
-                            columns.iter().map(|&j| x.column(j, rows.clone())).collect();
-                        linalg::combine(&band, &coef, out);
-                    },
-                );
-            }
-            Self::Sparse(x) => {
-                // Finding a band of rows in every column costs more than adding up partial sums.
-                let width = columns.len().div_ceil((work / (16 * n)).clamp(1, 2)).max(1);
-                let parts = runtime::map(
-                    work,
-                    columns.chunks(width).zip(coef.chunks(width)),
-                    |(columns, coef)| {
-                        let mut part = vec![0.0; n];
-                        columns
-                            .iter()
-                            .zip(coef)
-                            .for_each(|(&j, &coef)| x.add_column(j, coef, &mut part));
-                        part
-                    },
-                );
-                reset(0..n, out);
-                parts.iter().for_each(|part| linalg::axpy(1.0, part, out));
-            }
-        }
-    }
-
-    /// The coarse copy, if a pass over these columns is large enough to gain from it.
-    pub fn sketch(&self, columns: &[usize], n_rows: usize) -> Option<Sketch<'_>> {
-        let work = self.work(columns, n_rows);
-        // A small, nearly square design needs that memory for the Cholesky factor.
-        let is_square = 5 * n_rows.min(self.n_cols()).min(2048).pow(2) > 2 * n_rows * self.n_cols();
-        match self {
-            Self::Dense(x) if work > TASK && n_rows > 48 && !is_square => {
-                Some(Sketch::Dense(x.sketch()))
-            }
-            Self::Sparse(x) if work > 4 * TASK + 8 * n_rows => x.tiles().map(Sketch::Sparse),
-            _ => None,
-        }
+        self.combine(&columns, &coef, offset, out);
     }
 
     /// As [`Self::dots`], but exact only where the size of column `j`'s result may reach `bar(j)`.
@@ -183,12 +115,11 @@ impl Design {
         v: &[f64],
         bar: impl Fn(usize) -> f64,
     ) -> Vec<f64> {
-        let Some(Sketch::Dense(sketch)) = sketch else {
+        let Some((sketch, errors)) = sketch.zip(sketch.and_then(|x| x.error_bounds())) else {
             return self.dots(columns, v);
         };
-        let (mut out, error, length) =
-            (sketch.dots(columns, v), sketch.error_bound(), linalg::dot(v, v).sqrt());
-        let is_near = |&k: &usize| out[k].abs() + length * error(columns[k]) >= bar(columns[k]);
+        let (mut out, length) = (sketch.dots(columns, v), linalg::dot(v, v).sqrt());
+        let is_near = |&k: &usize| out[k].abs() + length * errors[columns[k]] >= bar(columns[k]);
         let near: Vec<usize> = (0..columns.len()).filter(is_near).collect();
         let exact = self.dots(&near.iter().map(|&k| columns[k]).collect::<Vec<_>>(), v);
         near.into_iter().zip(exact).for_each(|(k, value)| out[k] = value);
@@ -210,24 +141,16 @@ impl Design {
     }
 
     fn cross_into(&self, columns: &[usize], v: &[&[f64]], out: Vec<&mut [f64]>) {
-        let n = v.first().map_or(0, |v| v.len());
-        let work = self.work(columns, n);
+        let work = self.work(columns, v.first().map_or(0, |v| v.len()));
+        // The kernel takes four columns at a time, and eight repay its loads of several vectors.
         let width =
-            (TASK * columns.len() / work.max(1)).max(v.len().min(8)).max(1).next_multiple_of(4);
+            (TASK * columns.len() / work.max(1)).max(v.len().clamp(1, 8)).next_multiple_of(4);
         let mut out: Vec<_> = out.into_iter().map(|out| out.chunks_mut(width)).collect();
         let strips = columns.chunks(width).map(|columns| {
             (columns, out.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>())
         });
-        runtime::for_each(work * v.len().div_ceil(4), strips, |(columns, mut out)| match self {
-            Self::Dense(x) => {
-                let strip: Vec<_> = columns.iter().map(|&j| x.column(j, 0..n)).collect();
-                linalg::cross(&strip, v, &mut out);
-            }
-            Self::Sparse(x) => {
-                for (v, out) in v.iter().zip(out) {
-                    columns.iter().zip(out).for_each(|(&j, out)| *out = x.dot(j, v));
-                }
-            }
+        runtime::for_each(work * v.len().div_ceil(4), strips, |(columns, mut out)| {
+            self.cross_strip(columns, v, &mut out);
         });
     }
 
@@ -235,22 +158,24 @@ impl Design {
     pub fn moments(&self, weights: &[f64]) -> Vec<Moments> {
         let (n, total) = (weights.len(), linalg::sum(weights));
         let all: Vec<usize> = (0..self.n_cols()).collect();
-        let moments = |j: usize| {
-            let (mean, squares) = match self {
-                Self::Dense(x) => dense_moments(x.column(j, 0..n), weights),
-                Self::Sparse(x) => x.entries(j, 0..n).fold((0.0, 0.0), |sums, (i, value)| {
-                    let value = value - x.centres[j];
-                    (sums.0 + weights[i] * value, sums.1 + weights[i] * value * value)
-                }),
+        let moments = |&j: &usize| {
+            let centre = self.centre(j);
+            let (mean, squares) = match self.entries(j) {
+                None => dense_moments(self.column(j, 0..n, &mut Vec::new()), weights),
+                Some((rows, values)) => {
+                    rows.iter().zip(values).fold((0.0, 0.0), |sums, (&i, x)| {
+                        let term = weights[i as usize] * (x - centre);
+                        (sums.0 + term, sums.1 + term * (x - centre))
+                    })
+                }
             };
             let (mean, squares) = (mean / total, squares / total);
             // The centre is a typical value, so only a constant column cancels this far.
             let variance = squares - mean * mean;
             Moments { mean, variance: if variance > 1e-12 * squares { variance } else { 0.0 } }
         };
-        let strips = all.chunks(1 + TASK / n);
-        let strip = |columns: &[usize]| columns.iter().map(|&j| moments(j)).collect::<Vec<_>>();
-        runtime::map(self.work(&all, n), strips, strip).concat()
+        let strip = |columns: &[usize]| columns.iter().map(moments).collect::<Vec<_>>();
+        runtime::map(self.work(&all, n), all.chunks(1 + TASK / n), strip).concat()
     }
 }
 

@@ -2,7 +2,6 @@
 
 use super::{Design, Response, RiskSets, Ties, Weights};
 use crate::error::require;
-use crate::likelihood::Scan;
 use crate::linalg::{Mat, axpy, dot, sum, zeros};
 use crate::{Error, Result, runtime};
 
@@ -11,7 +10,7 @@ pub struct Data {
     pub index: RiskSets,
     pub weights: Weights,
     pub offset: Option<Vec<f64>>,
-    pub x: Design,
+    pub x: Box<Design>,
 }
 
 impl Data {
@@ -21,7 +20,7 @@ impl Data {
         weights: Option<&[f64]>,
         offset: Option<&[f64]>,
         ties: Ties,
-        design: impl FnOnce(&[u32]) -> Result<Design> + Send,
+        design: impl FnOnce(&[u32]) -> Result<Box<Design>> + Send,
     ) -> Result<Self> {
         let index = RiskSets::new(response)?;
         let usable = |offset: &[f64]| {
@@ -36,14 +35,14 @@ impl Data {
         );
         let (weights, mut x) = (weights?, x?);
         if index.strata.len() > 1 {
-            x.level(&index.strata);
+            x.centre_strata(&index.strata);
         }
         Ok(Self { weights, offset, x, index })
     }
 
     pub fn problem(&self) -> Problem<'_> {
         let offset = self.offset.as_deref();
-        Problem { index: &self.index, weights: &self.weights, offset, x: &self.x }
+        Problem { index: &self.index, weights: &self.weights, offset, x: &*self.x }
     }
 }
 
@@ -80,19 +79,19 @@ impl<'a> Problem<'a> {
         self.x.predict(columns, coef, self.offset, eta);
     }
 
-    /// The constant that [`Self::predict`] leaves out of every row, beside the design's shifts.
-    pub fn level(&self, columns: &[usize], coef: &[f64]) -> f64 {
+    /// The constant that [`Self::predict`] leaves out of every row, beside the strata's centres.
+    pub fn centring(&self, columns: &[usize], coef: &[f64]) -> f64 {
         columns.iter().zip(coef).map(|(&j, coef)| self.x.centre(j) * coef).sum()
     }
 
     /// `x'b` plus the offset, in sorted order.
     pub fn linear_predictor(&self, columns: &[usize], coef: &[f64]) -> Result<Vec<f64>> {
         self.check_model(columns, coef)?;
-        let (mut eta, level) = (zeros(self.n_rows()), self.level(columns, coef));
+        let (mut eta, centring) = (zeros(self.n_rows()), self.centring(columns, coef));
         self.predict(columns, coef, &mut eta);
-        eta.iter_mut().for_each(|eta| *eta += level);
-        for (shifts, coef) in self.x.shifts().in_model(columns, coef) {
-            axpy(coef, shifts, &mut eta);
+        eta.iter_mut().for_each(|eta| *eta += centring);
+        for (centres, coef) in self.x.stratum_centres().in_model(columns, coef) {
+            axpy(coef, centres, &mut eta);
         }
         Ok(eta)
     }
@@ -116,13 +115,13 @@ impl<'a> Problem<'a> {
     pub fn nonzeros(&self, columns: &[usize]) -> Result<(Vec<f64>, Vec<u32>, Vec<i64>)> {
         self.check_columns(columns)?;
         let (mut values, mut rows, mut starts) = (Vec::new(), Vec::new(), vec![0]);
-        let Design::Sparse(x) = self.x else {
-            return Err(Error::Invalid("the design is dense".into()));
-        };
         for &j in columns {
-            for (row, value) in x.entries(j, 0..self.n_rows()) {
-                values.push(value + self.x.shifts().of(j).map_or(0.0, |shifts| shifts[row]));
-                rows.push(self.index.order[row]);
+            let stored =
+                self.x.entries(j).ok_or_else(|| Error::Invalid("the design is dense".into()))?;
+            let centres = self.x.stratum_centres().of(j);
+            for (&row, value) in stored.0.iter().zip(stored.1) {
+                values.push(value + centres.map_or(0.0, |by_row| by_row[row as usize]));
+                rows.push(self.index.order[row as usize]);
             }
             starts.push(values.len() as i64);
         }
@@ -152,9 +151,10 @@ impl<'a> Problem<'a> {
             (self.x.dots(columns, &weights), sum(&weights), Vec::new());
         let summary = |(&j, sum): (&usize, f64)| {
             let column = self.x.original(j, self.n_rows(), &mut scratch);
-            let shifts = self.x.shifts().of(j).map_or(0.0, |shifts| dot(shifts, &weights));
+            let centres =
+                self.x.stratum_centres().of(j).map_or(0.0, |centres| dot(centres, &weights));
             let is_code = column.iter().all(|&x| (x == 0.0) | (x.abs() == 1.0));
-            (self.x.centre(j) + (sum + shifts) / total, is_code)
+            (self.x.centre(j) + (sum + centres) / total, is_code)
         };
         Ok(columns.iter().zip(sums).map(summary).unzip())
     }
@@ -175,15 +175,5 @@ impl<'a> Problem<'a> {
             columns.iter().any(|&j| is_same(self.x.original(j, n, &mut own)))
         };
         Ok(self.index.order == other.index.order && wanted.iter().all(has))
-    }
-
-    /// The likelihood scan of one model.
-    pub fn scan_at(&self, columns: &[usize], coef: &[f64]) -> Result<Scan<'a>> {
-        self.check_model(columns, coef)?;
-        let mut eta = zeros(self.n_rows());
-        self.predict(columns, coef, &mut eta);
-        let mut scan = Scan::new(self.index, self.weights);
-        require(scan.update(&eta).is_finite(), "the linear predictor is too large to evaluate")?;
-        Ok(scan)
     }
 }

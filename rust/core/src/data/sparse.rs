@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::Stratum;
-use super::dense::LARGEST_VALUE;
-use super::shifts::{self, Shifts};
-use super::tiles::Tiles;
+use super::design::{Columns, LARGEST_VALUE, Summary};
+use super::sketch::sparse::SparseSketch;
+use super::{Sketch, Stratum, stratum_centres};
 use crate::error::require;
-use crate::linalg::zeros;
+use crate::linalg::{Column, axpy, zeros};
+use crate::runtime::{self, TASK};
 use crate::{Error, Result};
 
 /// A borrowed matrix in compressed-row form, with no repeated entry.
@@ -24,11 +24,9 @@ pub struct Sparse {
     starts: Vec<usize>,
     rows: Vec<u32>,
     values: Vec<f64>,
-    /// Zero, unless a column is stored in full: only such a column can sit far from zero.
-    pub(super) centres: Vec<f64>,
-    pub(super) ranges: Vec<f64>,
-    pub(super) shifts: Shifts,
-    tiles: OnceLock<Option<Tiles>>,
+    /// A centre is zero unless its column is stored in full: no other can sit far from zero.
+    summary: Summary,
+    sketch: OnceLock<Option<SparseSketch>>,
 }
 
 impl Sparse {
@@ -61,9 +59,9 @@ impl Sparse {
             }
         }
         let (centres, ranges) = (vec![0.0; n_cols], vec![0.0; n_cols]);
-        let (n_rows, shifts, tiles) = (rows.len(), Shifts::default(), OnceLock::new());
-        let mut x =
-            Self { n_rows, starts, rows: positions, values, centres, ranges, shifts, tiles };
+        let (summary, sketch) =
+            (Summary { centres, ranges, ..Default::default() }, OnceLock::new());
+        let mut x = Self { n_rows: rows.len(), starts, rows: positions, values, summary, sketch };
         for j in 0..n_cols {
             if !x.values[x.stored(j)].iter().all(|x| x.abs() <= LARGEST_VALUE) {
                 return Err(Error::UnusableColumn(j));
@@ -77,24 +75,24 @@ impl Sparse {
         let stored = &self.values[self.stored(j)];
         let centre = if stored.len() == self.n_rows { stored[stored.len() / 2] } else { 0.0 };
         let bounds = stored.iter().fold((centre, centre), |b, &x| (x.min(b.0), x.max(b.1)));
-        (self.centres[j], self.ranges[j]) = (centre, bounds.1 - bounds.0);
+        (self.summary.centres[j], self.summary.ranges[j]) = (centre, bounds.1 - bounds.0);
     }
 
-    /// A stratum with a zero in it is never shifted, so the pattern stays as it is.
-    pub(super) fn level(&mut self, j: usize, strata: &[Stratum]) -> Option<Vec<f64>> {
+    /// A stratum with a zero in it is never moved, so the pattern stays as it is.
+    fn centre_column(&mut self, j: usize, strata: &[Stratum]) -> Option<(usize, Vec<f64>)> {
         // The stratum that lies furthest out must be stored in full.
         let (row, _) =
-            self.entries(j, 0..self.n_rows).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
+            self.within(j, 0..self.n_rows).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
         let rows = &strata[strata.partition_point(|stratum| stratum.rows.end <= row)].rows;
-        if self.entries(j, rows.clone()).count() < rows.len() {
+        if self.within(j, rows.clone()).count() < rows.len() {
             return None;
         }
-        let mut column = vec![0.0; self.n_rows];
-        self.entries(j, 0..self.n_rows).for_each(|(row, value)| column[row] = value);
-        let shifts = shifts::level(&mut column, self.ranges[j], strata)?;
+        let mut column = Vec::new();
+        self.column(j, 0..self.n_rows, &mut column);
+        let centres = stratum_centres::take_from(&mut column, self.summary.ranges[j], strata)?;
         self.stored(j).for_each(|entry| self.values[entry] = column[self.rows[entry] as usize]);
         self.summarise(j);
-        Some(shifts)
+        Some((j, centres))
     }
 
     /// Where column `j` is stored.
@@ -102,17 +100,9 @@ impl Sparse {
         self.starts[j]..self.starts[j + 1]
     }
 
-    pub(super) fn tiles(&self) -> Option<&Tiles> {
-        self.tiles.get_or_init(|| Tiles::new(self, self.n_rows)).as_ref()
-    }
-
-    pub fn n_stored(&self, j: usize) -> usize {
-        self.starts[j + 1] - self.starts[j]
-    }
-
     /// The stored entries of column `j` within `rows`, as (row, value).
     #[inline]
-    pub fn entries(&self, j: usize, rows: Range<usize>) -> impl Iterator<Item = (usize, f64)> {
+    fn within(&self, j: usize, rows: Range<usize>) -> impl Iterator<Item = (usize, f64)> {
         let stored = self.stored(j);
         let (positions, values) = (&self.rows[stored.clone()], &self.values[stored]);
         let find = |row: usize| positions.partition_point(|&i| (i as usize) < row);
@@ -120,18 +110,11 @@ impl Sparse {
         positions[within.clone()].iter().zip(&values[within]).map(|(&i, &x)| (i as usize, x))
     }
 
-    pub fn add_column(&self, j: usize, factor: f64, out: &mut [f64]) {
-        let (stored, centre) = (self.stored(j), self.centres[j]);
-        for (&i, x) in self.rows[stored.clone()].iter().zip(&self.values[stored]) {
-            out[i as usize] += factor * (x - centre);
-        }
-    }
-
-    pub fn dot(&self, j: usize, v: &[f64]) -> f64 {
+    fn dot(&self, j: usize, v: &[f64]) -> f64 {
         let stored = self.stored(j);
         let (rows, last_rows) = self.rows[stored.clone()].as_chunks::<4>();
         let (values, last_values) = self.values[stored].as_chunks::<4>();
-        let (mut sums, centre) = ([0.0; 4], self.centres[j]);
+        let (mut sums, centre) = ([0.0; 4], self.summary.centres[j]);
         for (rows, values) in rows.iter().zip(values) {
             (0..4).for_each(|k| sums[k] += (values[k] - centre) * v[rows[k] as usize]);
         }
@@ -139,5 +122,68 @@ impl Sparse {
             sums[0] += (x - centre) * v[i as usize];
         }
         sums.iter().sum()
+    }
+}
+
+impl Columns for Sparse {
+    fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    fn centre_strata(&mut self, strata: &[Stratum]) {
+        let found = (0..self.starts.len() - 1).filter_map(|j| self.centre_column(j, strata));
+        self.summary.by_stratum.0 = found.collect();
+    }
+
+    fn work(&self, columns: &[usize], _: usize) -> usize {
+        // A scattered entry costs about four dense ones, and starting a column about sixteen.
+        columns.iter().map(|&j| 4 * self.stored(j).len() + 16).sum()
+    }
+
+    fn column<'a>(&'a self, j: usize, rows: Range<usize>, scratch: &'a mut Vec<f64>) -> Column<'a> {
+        scratch.clear();
+        scratch.resize(rows.len(), 0.0);
+        self.within(j, rows.clone()).for_each(|(i, value)| scratch[i - rows.start] = value);
+        Column { values: scratch, centre: self.summary.centres[j] }
+    }
+
+    fn entries(&self, j: usize) -> Option<(&[u32], &[f64])> {
+        Some((&self.rows[self.stored(j)], &self.values[self.stored(j)]))
+    }
+
+    fn combine(&self, columns: &[usize], coef: &[f64], offset: Option<&[f64]>, out: &mut [f64]) {
+        let (n, work) = (out.len(), self.work(columns, out.len()));
+        // Finding a band of rows in every column costs more than adding up two partial sums.
+        let width = columns.len().div_ceil((work / (16 * n)).clamp(1, 2)).max(1);
+        let parts = runtime::map(work, columns.chunks(width).zip(coef.chunks(width)), |strip| {
+            let mut part = vec![0.0; n];
+            for (&j, coef) in strip.0.iter().zip(strip.1) {
+                let (stored, centre) = (self.stored(j), self.summary.centres[j]);
+                let entries = self.rows[stored.clone()].iter().zip(&self.values[stored]);
+                entries.for_each(|(&i, x)| part[i as usize] += coef * (x - centre));
+            }
+            part
+        });
+        out.fill(0.0);
+        offset
+            .into_iter()
+            .chain(parts.iter().map(|part| &part[..]))
+            .for_each(|x| axpy(1.0, x, out));
+    }
+
+    fn cross_strip(&self, columns: &[usize], v: &[&[f64]], out: &mut [&mut [f64]]) {
+        for (v, out) in v.iter().zip(out) {
+            columns.iter().zip(&mut **out).for_each(|(&j, out)| *out = self.dot(j, v));
+        }
+    }
+
+    fn sketch(&self, columns: &[usize], n: usize) -> Option<Sketch<'_>> {
+        let Summary { centres, ranges, .. } = &self.summary;
+        let centred = |j| self.within(j, 0..n).map(move |(i, value)| (i, value - centres[j]));
+        let size = (n, self.values.len());
+        let build = || SparseSketch::new((0..ranges.len()).map(centred), ranges, size);
+        // The pass must outweigh the copying of a vector into tiles.
+        let is_large = self.work(columns, n) > 4 * TASK + 8 * n;
+        Some(is_large.then(|| self.sketch.get_or_init(build))?.as_ref()?)
     }
 }

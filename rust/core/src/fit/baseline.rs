@@ -24,15 +24,15 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    /// `shifts` are those of the model's columns, with their coefficients.
-    pub fn new(scan: &Scan, shifts: &[(&[f64], f64)]) -> Self {
+    /// `centres` are the strata's, in the model's columns, with their coefficients.
+    pub fn new(scan: &Scan, centres: &[(&[f64], f64)]) -> Self {
         let mut step_variance = Vec::new();
         let (mut ends, mut groups, mut log_step) = (Vec::new(), Vec::new(), Vec::new());
         let (mut log_hazard, mut variance, mut shares) = (Vec::new(), Vec::new(), Vec::new());
         for stratum in &scan.index.strata {
             let row = stratum.rows.start;
             let shift: f64 =
-                shifts.iter().map(|(by_row, b)| by_row.get(row).unwrap_or(&0.0) * b).sum();
+                centres.iter().map(|(by_row, b)| by_row.get(row).unwrap_or(&0.0) * b).sum();
             // The hazard so far is `total * exp(scale)`.
             let (mut total, mut scale, mut relative_variance) = (0.0, f64::NEG_INFINITY, 0.0);
             for group in stratum.groups.clone().rev().filter(|&g| scan.weights.steps[g] > 0) {
@@ -71,7 +71,7 @@ impl Baseline {
             columns.iter().zip(means.columns_mut()),
             |(&j, out)| {
                 let sums = scan.sums(x.column(j, 0..n, &mut Vec::new()));
-                let (mut mean, centre, shifts) = (0.0, x.centre(j), x.shifts().of(j));
+                let (mut mean, centre, centres) = (0.0, x.centre(j), x.stratum_centres().of(j));
                 for ((out, &group), share) in out.iter_mut().zip(&self.groups).zip(&self.shares) {
                     let (terms, [survivors, total]) = (&scan.terms[group], sums[group]);
                     let pull = terms.second[0] * total - terms.second[1] * (total - survivors);
@@ -80,7 +80,7 @@ impl Baseline {
                     mean = (1.0 - share) * mean + share * pull * terms.per_risk / terms.first[0];
                     *out = centre
                         + mean
-                        + shifts.map_or(0.0, |by_row| by_row[scan.index.events(group).start]);
+                        + centres.map_or(0.0, |by_row| by_row[scan.index.events(group).start]);
                 }
             },
         );

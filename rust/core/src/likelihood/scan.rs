@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::GroupTerms;
 use super::rescaled::Rescaled;
-use crate::data::{RiskSets, Weights};
+use crate::Result;
+use crate::data::{Problem, RiskSets, Weights};
+use crate::error::require;
 use crate::linalg::{self, Column, add_rows, exp, ln, vectorized, zeros};
-use crate::runtime;
+use crate::runtime::{self, SHORT_TASK};
 
-/// Rows in one parallel task of an element-wise pass.
-const BAND: usize = 16_384;
 /// A risk-set total below this, relative to the largest risk, is too near underflow to divide by.
 const SMALLEST_TOTAL: f64 = 1e-150;
 /// How far a start-stop total may fall below what has entered: at any one time, and on average.
@@ -33,6 +33,17 @@ pub struct Scan<'a> {
     shift: f64,
     rescaled: Option<Rescaled<'a>>,
     table: Vec<[f64; 2]>,
+}
+
+impl<'a> Problem<'a> {
+    /// The likelihood scan of one model.
+    pub fn scan_at(&self, columns: &[usize], coef: &[f64]) -> Result<Scan<'a>> {
+        self.check_model(columns, coef)?;
+        let (mut scan, mut eta) = (Scan::new(self.index, self.weights), zeros(self.n_rows()));
+        self.predict(columns, coef, &mut eta);
+        require(scan.update(&eta).is_finite(), "the linear predictor is too large to evaluate")?;
+        Ok(scan)
+    }
 }
 
 impl<'a> Scan<'a> {
@@ -81,10 +92,10 @@ impl<'a> Scan<'a> {
         let (n, never) = (eta.len(), 2 * self.index.n_groups() as u32);
         self.shift = largest(eta);
         let (shift, slot, weight) = (self.shift, &self.index.slot, &self.weights.row);
-        let buffers = self.risk.chunks_mut(BAND).zip(self.residual.chunks_mut(BAND));
+        let buffers = self.risk.chunks_mut(SHORT_TASK).zip(self.residual.chunks_mut(SHORT_TASK));
         let parts = runtime::map(
             4 * n,
-            runtime::pieces(0..n, BAND).zip(buffers),
+            runtime::pieces(0..n, SHORT_TASK).zip(buffers),
             |(rows, (risk, spare))| {
                 let inputs = eta[rows.clone()].iter().zip(&weight[rows.clone()]).zip(&slot[rows]);
                 vectorized(
@@ -151,7 +162,7 @@ impl<'a> Scan<'a> {
     /// Sets each group's terms and returns the sum of the log denominators.
     fn set_terms(&mut self, totals: &[[f64; 2]]) -> f64 {
         let (events, steps) = (&self.weights.events, &self.weights.steps);
-        let size = (BAND * totals.len() / self.index.n_rows()).max(1);
+        let size = (SHORT_TASK * totals.len() / self.index.n_rows()).max(1);
         let bands = runtime::pieces(0..totals.len(), size).zip(self.terms.chunks_mut(size));
         let parts = runtime::map(4 * self.index.n_rows(), bands, |(groups, terms)| {
             vectorized(
@@ -304,7 +315,7 @@ impl<'a> Scan<'a> {
         let (n, table) = (out.len(), table.as_flattened());
         runtime::for_each(
             n,
-            runtime::pieces(0..n, BAND).zip(out.chunks_mut(BAND)),
+            runtime::pieces(0..n, SHORT_TASK).zip(out.chunks_mut(SHORT_TASK)),
             |(rows, out)| {
                 let inputs = self.risk[rows.clone()].iter().zip(&self.index.slot[rows.clone()]);
                 let Some(exits) = &self.index.exits else {

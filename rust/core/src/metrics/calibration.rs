@@ -1,7 +1,7 @@
 //! The calibration slope.
 
 use crate::Result;
-use crate::data::{Dense, Design, Problem};
+use crate::data::{Dense, Problem};
 use crate::fit::fit;
 use crate::linalg::Mat;
 use crate::runtime::Monitor;
@@ -17,7 +17,7 @@ pub fn calibration_slope(
     problem.check_model(columns, coef)?;
     let mut predictor = Mat::zeros(problem.n_rows(), 1);
     problem.x.predict(columns, coef, None, predictor.col_mut(0));
-    let x = Design::Dense(Dense::new(predictor)?);
+    let x = Dense::new(predictor)?;
     let found =
         fit(Problem { x: &x, ..problem }, &[0], &[0.0], Default::default(), monitor)?.maximum;
     Ok(if found.aliased[0] || found.diverging[0] { f64::NAN } else { found.coef[0] })

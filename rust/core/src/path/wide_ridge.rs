@@ -54,7 +54,7 @@ pub(super) fn solve(
             out.copy_from_slice(problem.x.column(others[k - rank], 0..n, &mut Vec::new()).values);
         }
     }
-    let x = Design::Dense(Dense::new(reduced)?);
+    let x: &Design = &Dense::new(reduced)?;
     let (lower, upper) = (f64::NEG_INFINITY, f64::INFINITY);
     let component =
         |moments| Coordinate { l1: 0.0, l2: 1.0, factor: 1.0, scale: 1.0, lower, upper, moments };
@@ -68,7 +68,7 @@ pub(super) fn solve(
     let mut tighter = plan.clone();
     tighter.thresholds.iter_mut().for_each(|t| *t /= (heaviest * rank as f64).sqrt());
     let start = (vec![0.0; rotated.len()], 0.0);
-    let solver = Solver::new(Problem { x: &x, ..problem }, &rotated, start, monitor);
+    let solver = Solver::new(Problem { x, ..problem }, &rotated, start, monitor);
     let mut path = walk(solver, &tighter, monitor, &mut |_, _| true)?;
 
     let inverse_root = Mat::from_fn(n, rotated.len(), |i, k| {

@@ -1,7 +1,7 @@
 //! One adjusted model for each of many features, on one index.
 
 use crate::Result;
-use crate::data::{Dense, Design, Problem, Source};
+use crate::data::{Dense, Problem, Source};
 use crate::error::require;
 use crate::fit::{Curvature, Maximum, Newton, NewtonOptions, Point, fit, score_residuals};
 use crate::likelihood::Scan;
@@ -77,7 +77,7 @@ pub fn screen(
         for (j, out) in values.columns_mut().take(last).enumerate() {
             out.copy_from_slice(problem.x.column(j, 0..n, &mut Vec::new()).values);
         }
-        let mut x = Design::Dense(Dense::new(values)?);
+        let mut x = Dense::new(values)?;
         let results: Result<Vec<_>> =
             strip.columns_mut().map(|feature| screener.one(&base, &mut x, feature)).collect();
         monitor.advance(strip.cols());
@@ -92,7 +92,7 @@ impl Screener<'_> {
         Ok(Base { scan: problem.scan_at(&self.covariates, &fit.coef)?, fit })
     }
 
-    fn one(&self, base: &Base, x: &mut Design, feature: &mut [f64]) -> Result<Screened> {
+    fn one(&self, base: &Base, x: &mut Dense, feature: &mut [f64]) -> Result<Screened> {
         let n = feature.iter().filter(|value| !value.is_nan()).count();
         let mut weights = None;
         if n < feature.len() {
@@ -105,20 +105,15 @@ impl Screener<'_> {
             let filler = feature.iter().copied().find(|value| !value.is_nan()).unwrap_or(0.0);
             feature.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = filler);
         }
-        let (last, Design::Dense(dense)) = (self.covariates.len(), &mut *x) else {
-            unreachable!("it was built dense")
-        };
-        if !dense.set_column(last, feature, &self.problem.index.strata) {
+        let last = self.covariates.len();
+        if !x.set_column(last, feature, &self.problem.index.strata) {
             return Ok(Screened::failed(n, Status::NotFinite));
         }
-        let problem = Problem {
-            x,
-            weights: weights.as_ref().unwrap_or(self.problem.weights),
-            ..self.problem
-        };
+        let own = weights.as_ref().unwrap_or(self.problem.weights);
+        let problem = Problem { x, weights: own, ..self.problem };
         if !problem.weights.has_events() {
             Ok(Screened::failed(n, Status::NoEvents))
-        } else if x.ranges()[last] == 0.0 {
+        } else if problem.x.ranges()[last] == 0.0 {
             Ok(Screened::failed(n, Status::Constant))
         } else if weights.is_some() {
             self.extend(problem, &self.base(problem, &base.fit.coef)?, n)
@@ -157,7 +152,7 @@ impl Screener<'_> {
                 return Ok(Screened::failed(n, Status::NotFinite));
             };
             let scan = problem.scan_at(&columns, &found.coef)?;
-            let influence = score_residuals(&scan, &Design::Dense(mixed), &[0], Some(clusters))?;
+            let influence = score_residuals(&scan, &mixed, &[0], Some(clusters))?;
             variance = dot(influence.col(0), influence.col(0));
         }
         let chisq = (2.0 * (found.loglik - base.fit.loglik)).max(0.0);

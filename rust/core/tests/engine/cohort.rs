@@ -37,7 +37,7 @@ impl Cohort {
         let (start, strata) = (Some(&self.start[..]), Some(&self.strata[..]));
         let response = Response { start, stop: &self.stop, event: &self.event, strata };
         let source = Source::new(vec![Block::F64(self.x.view())], self.stop.len())?;
-        let design = |rows: &[u32]| Dense::gather(&source, rows).map(Design::Dense);
+        let design = |rows: &[u32]| Ok(Box::new(Dense::gather(&source, rows)?) as Box<Design>);
         Data::new(response, Some(&self.weights), None, self.ties, design)
     }
 

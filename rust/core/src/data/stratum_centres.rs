@@ -10,15 +10,15 @@ const FAR: f64 = 1e3;
 
 /// Each such column, and by sorted row what was taken from it.
 #[derive(Default)]
-pub struct Shifts(pub(super) Vec<(usize, Vec<f64>)>);
+pub struct StratumCentres(pub(super) Vec<(usize, Vec<f64>)>);
 
-impl Shifts {
+impl StratumCentres {
     pub fn of(&self, column: usize) -> Option<&[f64]> {
         let found = self.0.binary_search_by_key(&column, |(j, _)| *j);
         found.ok().map(|k| &self.0[k].1[..])
     }
 
-    /// The shifted ones among a model's columns, each with its coefficient.
+    /// Such columns among a model's columns, each with its coefficient.
     pub fn in_model(&self, columns: &[usize], coef: &[f64]) -> Vec<(&[f64], f64)> {
         columns.iter().zip(coef).filter_map(|(&j, &b)| Some((self.of(j)?, b))).collect()
     }
@@ -26,20 +26,20 @@ impl Shifts {
 
 /// Moves each stratum of a column with this `range` to zero, if they lie far apart. Returns what
 /// was taken from each row; both taking it and adding it back are exact.
-pub fn level(column: &mut [f64], range: f64, strata: &[Stratum]) -> Option<Vec<f64>> {
+pub fn take_from(column: &mut [f64], range: f64, strata: &[Stratum]) -> Option<Vec<f64>> {
     let within = |values: &[f64], reach: f64| values.iter().all(|x| (x - values[0]).abs() <= reach);
     let all_within =
         |reach| strata.iter().all(|stratum| within(&column[stratum.rows.clone()], reach));
     if !all_within(range / FAR) || all_within(0.0) {
         return None;
     }
-    let mut shifts = vec![0.0; column.len()];
+    let mut centres = vec![0.0; column.len()];
     for rows in strata.iter().map(|stratum| stratum.rows.clone()).filter(|rows| !rows.is_empty()) {
-        let shift = column[rows.start];
-        if within(&column[rows.clone()], shift.abs() / 2.0) {
-            column[rows.clone()].iter_mut().for_each(|value| *value -= shift);
-            shifts[rows].fill(shift);
+        let centre = column[rows.start];
+        if within(&column[rows.clone()], centre.abs() / 2.0) {
+            column[rows.clone()].iter_mut().for_each(|value| *value -= centre);
+            centres[rows].fill(centre);
         }
     }
-    Some(shifts)
+    Some(centres)
 }

@@ -2,13 +2,13 @@
 //!
 //! A column's rows are scattered. Within a tile, they fall in the first cache.
 
-use super::Sparse;
-use super::sketch::{LARGEST, normalised};
+use super::{LARGEST, RoughProducts, in_units, normalised};
 use crate::linalg::{prefetch_after, vectorized};
 use crate::runtime;
 
+/// Entries that fill half a cache line.
 const LANES: usize = 8;
-/// The heights of a tile. A 16-bit row number needs no bounds check in the tallest.
+/// The shortest tile fills the first cache; in the tallest, a 16-bit row needs no bounds check.
 const SHORTEST: usize = 1 << 13;
 const TALLEST: usize = 1 << 16;
 
@@ -19,7 +19,7 @@ struct Entries {
     values: [i16; LANES],
 }
 
-pub struct Tiles {
+pub struct SparseSketch {
     height: usize,
     /// By tile and then by column: where its run starts.
     starts: Vec<usize>,
@@ -59,19 +59,23 @@ fn add(run: &[Entries], factor: f32, out: &mut [f32; TALLEST]) {
     }
 }
 
-impl Tiles {
-    /// None if the runs would be too short to gain from.
-    pub fn new(x: &Sparse, n_rows: usize) -> Option<Self> {
-        let p = x.ranges.len();
-        let stored: usize = (0..p).map(|j| x.n_stored(j)).sum();
+impl SparseSketch {
+    /// `columns` give `stored` rows and centred values in all. None if their runs are too short.
+    pub fn new(
+        columns: impl Iterator<Item = impl Iterator<Item = (usize, f64)>>,
+        ranges: &[f64],
+        (n_rows, stored): (usize, usize),
+    ) -> Option<Self> {
+        let p = ranges.len();
+        // Runs of 32 entries lose little to padding.
         let height = (32 * n_rows * p / stored.max(1)).next_power_of_two().clamp(SHORTEST, TALLEST);
         let n_runs = p * n_rows.div_ceil(height);
         if stored < LANES * n_runs {
             return None;
         }
-        let units: Vec<f64> = x.ranges.iter().map(|range| range / LARGEST).collect();
+        let units: Vec<f64> = ranges.iter().map(|range| range / LARGEST).collect();
         let (mut starts, mut entries) = (vec![0], Vec::with_capacity(stored / LANES + n_runs));
-        let mut columns: Vec<_> = (0..p).map(|j| x.entries(j, 0..n_rows).peekable()).collect();
+        let mut columns: Vec<_> = columns.map(Iterator::peekable).collect();
         for tile in runtime::pieces(0..n_rows, height) {
             for (j, column) in columns.iter_mut().enumerate() {
                 let mut lane = 0;
@@ -82,8 +86,7 @@ impl Tiles {
                     }
                     let last = entries.last_mut().expect("one was pushed");
                     last.rows[lane] = (row - tile.start) as u16;
-                    last.values[lane] =
-                        ((value - x.centres[j]) / units[j]).round_ties_even() as i16;
+                    last.values[lane] = (value / units[j]).round_ties_even() as i16;
                     lane = (lane + 1) % LANES;
                 }
                 starts.push(entries.len());
@@ -97,9 +100,10 @@ impl Tiles {
         let at = tile * self.units.len() + column;
         &self.entries[self.starts[at]..self.starts[at + 1]]
     }
+}
 
-    /// `X[:, columns]' v`, roughly.
-    pub fn dots(&self, columns: &[usize], v: &[f64]) -> Vec<f64> {
+impl RoughProducts for SparseSketch {
+    fn dots(&self, columns: &[usize], v: &[f64]) -> Vec<f64> {
         let (v, scale) = normalised(v, v.len());
         let strip = |columns: &[usize]| {
             let (mut out, mut near) = (vec![0.0; columns.len()], buffer());
@@ -117,14 +121,12 @@ impl Tiles {
             columns.iter().zip(&mut out).for_each(|(&j, out)| *out *= scale * self.units[j]);
             out
         };
+        // Each strip copies `v` again, so there are few.
         runtime::map(usize::MAX, columns.chunks(columns.len().div_ceil(8).max(256)), strip).concat()
     }
 
-    /// `out += X[:, columns] * coef`, roughly.
-    pub fn add_product(&self, columns: &[usize], coef: &[f64], out: &mut [f64]) {
-        let used = columns.iter().zip(coef).filter(|(_, coef)| **coef != 0.0);
-        let (columns, coef): (Vec<usize>, Vec<f64>) =
-            used.map(|(&j, coef)| (j, coef * self.units[j])).unzip();
+    fn add_product(&self, columns: &[usize], coef: &[f64], out: &mut [f64]) {
+        let (columns, coef) = in_units(columns, coef, &self.units);
         let (coef, scale) = normalised(&coef, coef.len());
         runtime::for_each(usize::MAX, out.chunks_mut(self.height).enumerate(), |(tile, out)| {
             let mut sums = buffer();
@@ -143,7 +145,6 @@ impl Tiles {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Compressed;
     use super::*;
 
     #[test]
@@ -151,11 +152,10 @@ mod tests {
         let (mut rng, n) = (fastrand::Rng::with_seed(6), 20_000);
         let columns: Vec<i32> = (0..n).map(|_| rng.i32(0..5)).collect();
         let (values, v): (Vec<f64>, Vec<f64>) = (0..n).map(|_| (rng.f64(), rng.f64())).unzip();
-        let (row_starts, rows): (Vec<i64>, Vec<u32>) =
-            ((0..=n as i64).collect(), (0..n as u32).collect());
-        let source =
-            Compressed { row_starts: &row_starts, columns: &columns, values: &values, n_cols: 6 };
-        let tiles = Tiles::new(&Sparse::gather(&source, &rows).unwrap(), n).unwrap();
+        let entries = values.iter().copied().enumerate();
+        let column = |j: i32| entries.clone().filter(|&(i, _)| columns[i] == j).collect::<Vec<_>>();
+        let by_column = (0..6).map(|j| column(j).into_iter());
+        let tiles = SparseSketch::new(by_column, &[1.0; 6], (n, n)).unwrap();
         let (wanted, mut product) = ([5, 3, 1], vec![1.0; n]);
         for (found, j) in tiles.dots(&wanted, &v).into_iter().zip(wanted) {
             let own = (0..n).filter(|&i| columns[i] == j as i32);
