@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use riskset_core::linalg::{self, Mat};
 use riskset_core::{data, fit};
 
-use crate::convert::{Record, Vector, optional, record, source, vector};
+use crate::convert::{Record, Vector, input_columns, optional, record, vector};
 use crate::run::{raise, run};
 
 fn copied(values: &PyReadonlyArray2<f64>) -> Mat {
@@ -21,7 +21,7 @@ pub fn decode<'py>(
     status: Vector<f64>,
     code: Option<u8>,
 ) -> Record<'py> {
-    let found = data::decode(optional(&start)?, stop.as_slice()?, status.as_slice()?, code)
+    let found = data::read_events(optional(&start)?, stop.as_slice()?, status.as_slice()?, code)
         .map_err(raise)?;
     record!(py, {
         stop: vector(py, found.stop),
@@ -39,8 +39,8 @@ pub fn incomplete_rows<'py>(
     blocks: Vec<Bound<PyAny>>,
     n_rows: usize,
 ) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let source = source(&blocks, n_rows)?;
-    let missing = run(py, n_rows * source.n_cols() / 8, |_| Ok(source.incomplete_rows()))?;
+    let input = input_columns(&blocks, n_rows)?;
+    let missing = run(py, n_rows * input.n_cols() / 8, |_| Ok(input.incomplete_rows()))?;
     Ok(missing.contains(&true).then(|| vector(py, missing).into_any()))
 }
 
@@ -51,8 +51,8 @@ pub fn multiply<'py>(
     n_rows: usize,
     coef: Vector<f64>,
 ) -> Record<'py> {
-    let (source, coef) = (source(&blocks, n_rows)?, coef.as_slice()?);
-    Ok(vector(py, run(py, n_rows * coef.len(), |_| source.times(coef))?).into_any())
+    let (input, coef) = (input_columns(&blocks, n_rows)?, coef.as_slice()?);
+    Ok(vector(py, run(py, n_rows * coef.len(), |_| input.times(coef))?).into_any())
 }
 
 /// `rows` picks from the blocks, and `chosen` from the centres; without it all take the first.
@@ -67,7 +67,7 @@ pub fn predictor_variances<'py>(
     covariance: PyReadonlyArray2<f64>,
 ) -> Record<'py> {
     let (x, centres, covariance) =
-        (source(&blocks, n_rows)?, centres.as_array(), copied(&covariance));
+        (input_columns(&blocks, n_rows)?, centres.as_array(), copied(&covariance));
     let rows = optional(&rows)?.map_or_else(|| (0..n_rows as u32).collect(), <[_]>::to_vec);
     let chosen = optional(&chosen)?.map_or_else(|| vec![0; rows.len()], <[_]>::to_vec);
     let found = run(py, rows.len() * x.n_cols() * (1 + x.n_cols() / 8), |_| {

@@ -2,7 +2,7 @@
 
 use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
-use riskset_core::data::{Block, Response, Source, Ties};
+use riskset_core::data::{Block, InputColumns, Response, Ties};
 use riskset_core::linalg::Mat;
 
 use crate::run::raise;
@@ -85,7 +85,7 @@ pub fn ties(efron: bool) -> Ties {
 }
 
 /// Views of aligned two-dimensional arrays.
-pub fn source<'a>(arrays: &'a [Bound<PyAny>], n_rows: usize) -> PyResult<Source<'a>> {
+pub fn input_columns<'a>(arrays: &'a [Bound<PyAny>], n_rows: usize) -> PyResult<InputColumns<'a>> {
     // SAFETY: the engine only reads, and no Rust code writes to a caller's array. NumPy's own
     // borrow tracking is skipped because it is quadratic in the views of one buffer.
     let view = |array: &'a Bound<PyAny>| unsafe {
@@ -101,5 +101,5 @@ pub fn source<'a>(arrays: &'a [Bound<PyAny>], n_rows: usize) -> PyResult<Source<
             Block::I8(array.cast::<PyArray2<i8>>()?.as_array())
         })
     };
-    Source::new(arrays.iter().map(view).collect::<PyResult<_>>()?, n_rows).map_err(raise)
+    InputColumns::new(arrays.iter().map(view).collect::<PyResult<_>>()?, n_rows).map_err(raise)
 }

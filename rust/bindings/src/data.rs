@@ -8,12 +8,12 @@ use riskset_core::Result;
 use riskset_core::data::{self, Compressed, Dense, Design, Problem, Sparse, Weights};
 use riskset_core::fit::LifeTable;
 
-use crate::convert::{Outcome, Record, Vector, matrix, optional, source, ties, vector};
+use crate::convert::{Outcome, Record, Vector, input_columns, matrix, optional, ties, vector};
 use crate::follow_up::life_table_record;
 use crate::run::{raise, run};
 
 #[derive(FromPyObject)]
-enum Columns<'py> {
+enum Storage<'py> {
     Dense(Vec<Bound<'py, PyAny>>, usize),
     /// Compressed rows: their starts, columns and values, and the number of columns.
     Sparse(Vector<'py, i64>, Vector<'py, i32>, Vector<'py, f64>, usize),
@@ -47,7 +47,7 @@ impl Data {
         outcome: Outcome,
         offset: Option<Vector<f64>>,
         efron: bool,
-        columns: Columns,
+        columns: Storage,
         rows: Option<Vector<u32>>,
     ) -> PyResult<Self> {
         let (response, weights) = (outcome.response()?, outcome.weights()?);
@@ -62,15 +62,15 @@ impl Data {
                 .map(|data| Self { shared: Arc::new(data), resample: None })
         };
         match &columns {
-            Columns::Dense(blocks, n_rows) => {
-                let source = source(blocks, *n_rows)?;
-                build(n_rows * source.n_cols(), &|rows| Ok(Box::new(Dense::gather(&source, rows)?)))
+            Storage::Dense(blocks, n_rows) => {
+                let input = input_columns(blocks, *n_rows)?;
+                build(n_rows * input.n_cols(), &|rows| Ok(Box::new(Dense::gather(&input, rows)?)))
             }
-            Columns::Sparse(starts, columns, values, n_cols) => {
+            Storage::Sparse(starts, columns, values, n_cols) => {
                 let (row_starts, columns, values) =
                     (starts.as_slice()?, columns.as_slice()?, values.as_slice()?);
-                let source = Compressed { row_starts, columns, values, n_cols: *n_cols };
-                build(values.len(), &|rows| Ok(Box::new(Sparse::gather(&source, rows)?)))
+                let input = Compressed { row_starts, columns, values, n_cols: *n_cols };
+                build(values.len(), &|rows| Ok(Box::new(Sparse::gather(&input, rows)?)))
             }
         }
     }
@@ -110,10 +110,8 @@ impl Data {
     }
 
     fn life_table<'py>(&self, py: Python<'py>) -> Record<'py> {
-        life_table_record(
-            py,
-            run(py, 0, |_| Ok(LifeTable::new(&self.shared.index, self.problem().weights)))?,
-        )
+        let (index, weights) = (&self.shared.index, self.problem().weights);
+        life_table_record(py, py.detach(|| LifeTable::new(index, weights)))
     }
 
     /// By column: the mean, and whether it holds only -1, 0 and 1.

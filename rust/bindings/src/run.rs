@@ -16,6 +16,7 @@ pyo3::import_exception!(riskset._errors, UnusableColumnError);
 const QUICK: usize = 400_000;
 /// Work that ends within one poll, so that nobody needs to watch it.
 const BRIEF: usize = 10_000_000;
+/// Short enough for an interrupt to feel immediate.
 const POLL: Duration = Duration::from_millis(50);
 
 /// The number of threads, and a callback that takes steps done and steps planned.

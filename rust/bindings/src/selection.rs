@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use riskset_core::fit::NewtonOptions;
 use riskset_core::select::{self, SubsetSearch};
 
-use crate::convert::{Model, Record, Vector, optional, positions, record, source, vector};
+use crate::convert::{Model, Record, Vector, input_columns, optional, positions, record, vector};
 use crate::data::Data;
 use crate::run::run;
 
@@ -57,7 +57,7 @@ impl Data {
         clusters: Option<Vector<u32>>,
     ) -> Record<'py> {
         let (features, rows, clusters) =
-            (source(&blocks, n_rows)?, rows.as_slice()?, optional(&clusters)?);
+            (input_columns(&blocks, n_rows)?, rows.as_slice()?, optional(&clusters)?);
         let work = 4 * self.pass(self.shared.x.n_cols()) * features.n_cols();
         let found = run(py, work, |monitor| {
             select::screen(self.problem(), &features, rows, clusters, monitor)

@@ -2,6 +2,7 @@
 //!
 //! Work is split by problem size alone and reduced in a fixed order, so results never depend on
 //! the number of threads. Code runs in parallel only when it is called from inside a pool.
+//! `work` counts entries touched; a caller's factor on it is a rough number of passes.
 
 use std::cell::Cell;
 use std::ops::Range;

@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 
 use ndarray::Axis;
 
-use super::design::{Columns, LARGEST_VALUE, Summary};
+use super::design::{Columns, LANES, LARGEST_VALUE, Summary};
 use super::sketch::dense::DenseSketch;
-use super::{Sketch, Source, Stratum, stratum_centres};
+use super::{InputColumns, Sketch, Stratum, stratum_centres};
 use crate::error::require;
 use crate::linalg::{self, Column, Mat, vectorized};
 use crate::runtime::{self, SHORT_TASK, TASK};
@@ -20,14 +20,14 @@ pub struct Dense {
 }
 
 impl Dense {
-    /// Copies `rows` of `source`, in that order.
-    pub fn gather(source: &Source, rows: &[u32]) -> Result<Self> {
-        require(rows.iter().all(|&row| (row as usize) < source.n_rows), "a row is out of range")?;
-        let (n, p) = (rows.len(), source.n_cols());
+    /// Copies `rows` of `input`, in that order.
+    pub fn gather(input: &InputColumns, rows: &[u32]) -> Result<Self> {
+        require(rows.iter().all(|&row| (row as usize) < input.n_rows), "a row is out of range")?;
+        let (n, p) = (rows.len(), input.n_cols());
         let mut values = Mat::try_zeros(n, p)?;
         let mut tiles = Vec::new();
         let mut rest = values.array_mut();
-        for block in &source.blocks {
+        for block in &input.blocks {
             // A row-major task takes several cache lines of each row that it visits.
             let (height, width) = if block.is_row_major() {
                 (SHORT_TASK, 64)
@@ -160,7 +160,6 @@ fn centre(column: &[f64]) -> f64 {
 
 /// The largest value less the smallest, if all are usable.
 fn range(column: &[f64]) -> Option<f64> {
-    const LANES: usize = 16;
     vectorized(
         #[inline(always)]
         || {

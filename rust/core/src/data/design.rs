@@ -10,6 +10,8 @@ use crate::runtime::{self, TASK};
 
 /// Sums of squares of larger values overflow.
 pub const LARGEST_VALUE: f64 = 1e140;
+/// Running values in a reduction: two of the widest vectors, which hides their latency.
+pub const LANES: usize = 16;
 
 pub type Design = dyn Columns;
 
@@ -181,7 +183,6 @@ impl Design {
 
 /// The weighted sum and sum of squares.
 fn dense_moments(column: Column, weights: &[f64]) -> (f64, f64) {
-    const LANES: usize = 16;
     vectorized(
         #[inline(always)]
         || {

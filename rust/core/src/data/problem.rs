@@ -1,5 +1,7 @@
 //! The data that models are fitted to, and views of it.
 
+use std::iter::zip;
+
 use super::{Design, Response, RiskSets, Ties, Weights};
 use crate::error::require;
 use crate::linalg::{Mat, axpy, dot, sum, zeros};
@@ -28,11 +30,8 @@ impl Data {
         };
         require(offset.is_none_or(usable), "each row needs one finite offset")?;
         let offset = offset.map(|offset| index.sorted(offset));
-        let (weights, x) = runtime::join(
-            index.n_rows(),
-            || Weights::new(&index, weights, ties),
-            || design(&index.order),
-        );
+        let weigh = || Weights::new(&index, weights, ties);
+        let (weights, x) = runtime::join(index.n_rows(), weigh, || design(&index.order));
         let (weights, mut x) = (weights?, x?);
         if index.strata.len() > 1 {
             x.centre_strata(&index.strata);
@@ -101,13 +100,10 @@ impl<'a> Problem<'a> {
         self.check_columns(columns)?;
         let n = self.n_rows();
         let mut values = Mat::try_zeros(n, columns.len())?;
-        runtime::for_each(
-            n * columns.len(),
-            columns.iter().zip(values.columns_mut()),
-            |(&j, out)| {
-                self.index.unsort_into(self.x.original(j, n, &mut Vec::new()), out);
-            },
-        );
+        let outputs = columns.iter().zip(values.columns_mut());
+        runtime::for_each(n * columns.len(), outputs, |(&j, out)| {
+            self.index.unsort_into(self.x.original(j, n, &mut Vec::new()), out);
+        });
         Ok(values)
     }
 
@@ -167,11 +163,10 @@ impl<'a> Problem<'a> {
         let (n, mut own, mut theirs) = (self.n_rows(), Vec::new(), Vec::new());
         let has = |&k: &usize| {
             let target = other.x.original(k, n, &mut theirs);
-            let is_same = |own: &[f64]| {
-                own.chunks(256)
-                    .zip(target.chunks(256))
-                    .all(|(a, b)| a.iter().zip(b).fold(true, |all, (a, b)| all & (a == b)))
-            };
+            // Within a chunk nothing branches, and a mismatch still ends the search early.
+            let same =
+                |(a, b): (&[f64], &[f64])| zip(a, b).fold(true, |all, (a, b)| all & (a == b));
+            let is_same = |own: &[f64]| own.chunks(256).zip(target.chunks(256)).all(same);
             columns.iter().any(|&j| is_same(self.x.original(j, n, &mut own)))
         };
         Ok(self.index.order == other.index.order && wanted.iter().all(has))

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::codes::n_codes;
 use super::sort::{scatter, sort_values, value};
 use crate::error::require;
 use crate::linalg::zeros;
@@ -68,9 +69,8 @@ impl RiskSets {
         let stratum_ends = match response.strata {
             None => vec![n as u32],
             Some(codes) => {
-                let n_strata = codes.iter().max().map_or(0, |&code| code as usize + 1);
                 let by_time = std::mem::replace(&mut rows, zeros(n));
-                scatter(&by_time, n_strata, |row| codes[row.0 as usize] as usize, &mut rows)
+                scatter(&by_time, n_codes(codes), |row| codes[row.0 as usize] as usize, &mut rows)
             }
         };
         let mut index = Self {
@@ -189,7 +189,7 @@ impl RiskSets {
         })
     }
 
-    /// Whether a loop over each group's rows would be too short to predict, and no row leaves.
+    /// Whether no row leaves, and a group's rows are too few to repay a loop's mispredicted exit.
     pub fn has_short_runs(&self) -> bool {
         self.exits.is_none() && self.n_rows() < 12 * self.n_groups()
     }
@@ -204,6 +204,7 @@ impl RiskSets {
         term: impl Fn(usize) -> [f64; K],
         mut visit: impl FnMut(usize, [f64; K], [f64; K]),
     ) {
+        // Groups whose sums fit on the stack and in the first cache.
         const STRETCH: usize = 64;
         let (mut by_slot, mut totals, mut from) =
             ([[0.0; K]; 2 * STRETCH + 2], *carry, groups.start);
@@ -267,6 +268,7 @@ impl RiskSets {
 fn validate(response: &Response) -> Result<()> {
     let n = response.stop.len();
     require(n > 0, "there are no rows")?;
+    // Twice the rank of a start or stop time must fit in 32 bits.
     require(n < 1 << 30, "there are more than 2^30 rows")?;
     let lengths = [response.start.map(<[_]>::len), response.strata.map(<[_]>::len)];
     let agree = response.event.len() == n && lengths.iter().flatten().all(|&len| len == n);

@@ -29,6 +29,7 @@ pub fn sort_values(len: usize, values: impl Iterator<Item = f64>) -> Vec<Keyed> 
 }
 
 fn sort_into_buckets(items: &mut [Keyed], spare: &mut [Keyed]) {
+    // So few items cost less to compare than their buckets do to set up.
     if items.len() <= 48 {
         items.sort_by_key(|item| item.0);
         return;
@@ -38,6 +39,7 @@ fn sort_into_buckets(items: &mut [Keyed], spare: &mut [Keyed]) {
     if low == high {
         return;
     }
+    // The counts of 2^12 buckets stay in the first cache.
     let bits = items.len().ilog2().min(12);
     let shift = ((high - low).ilog2() + 1).saturating_sub(bits);
     let bucket = |item: &Keyed| ((item.0 - low) >> shift) as usize;
@@ -55,6 +57,7 @@ fn sort_into_buckets(items: &mut [Keyed], spare: &mut [Keyed]) {
             done = end;
         }
     }
+    // One bucket is too little work for a task.
     runtime::for_each(work, jobs.chunks_mut(64), |jobs| {
         jobs.iter_mut().for_each(|(items, spare)| sort_into_buckets(items, spare));
     });

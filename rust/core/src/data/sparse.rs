@@ -30,13 +30,13 @@ pub struct Sparse {
 }
 
 impl Sparse {
-    /// Copies `rows` of `source`, in that order.
-    pub fn gather(source: &Compressed, rows: &[u32]) -> Result<Self> {
-        let Compressed { row_starts, columns, n_cols, .. } = *source;
+    /// Copies `rows` of `input`, in that order.
+    pub fn gather(input: &Compressed, rows: &[u32]) -> Result<Self> {
+        let Compressed { row_starts, columns, n_cols, .. } = *input;
         let well_formed = row_starts.is_sorted()
             && row_starts.first() == Some(&0)
             && row_starts.last() == Some(&(columns.len() as i64))
-            && columns.len() == source.values.len()
+            && columns.len() == input.values.len()
             && columns.iter().all(|&j| (j as usize) < n_cols)
             && rows.iter().all(|&i| i as usize + 1 < row_starts.len());
         require(well_formed, "the sparse matrix is malformed")?;
@@ -54,7 +54,7 @@ impl Sparse {
         for (&i, position) in rows.iter().zip(0..) {
             for entry in entries(i) {
                 let slot = &mut next[columns[entry] as usize];
-                (positions[*slot], values[*slot]) = (position, source.values[entry]);
+                (positions[*slot], values[*slot]) = (position, input.values[entry]);
                 *slot += 1;
             }
         }

@@ -32,16 +32,21 @@ impl Weights {
         };
         require(weights.is_none_or(usable), "each row needs one finite weight, zero or more")?;
         let row = weights.map_or_else(|| vec![1.0; index.n_rows()], |w| index.sorted(w));
-        Ok(Self::tally(index, row, ties, |_| 1))
+        Ok(Self::from_rows(index, row, ties, |_| 1))
     }
 
     /// The weights of a data set that holds sorted row `i` `copies(i)` times.
     pub fn resampled(&self, index: &RiskSets, copies: impl Fn(usize) -> u32) -> Self {
         let row = self.row.iter().enumerate().map(|(i, w)| w * f64::from(copies(i))).collect();
-        Self::tally(index, row, self.ties, copies)
+        Self::from_rows(index, row, self.ties, copies)
     }
 
-    fn tally(index: &RiskSets, row: Vec<f64>, ties: Ties, copies: impl Fn(usize) -> u32) -> Self {
+    fn from_rows(
+        index: &RiskSets,
+        row: Vec<f64>,
+        ties: Ties,
+        copies: impl Fn(usize) -> u32,
+    ) -> Self {
         let mut n_events = 0.0;
         let (events, steps): (Vec<f64>, Vec<u32>) = (0..index.n_groups())
             .map(|g| {

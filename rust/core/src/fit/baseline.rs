@@ -66,24 +66,20 @@ impl Baseline {
     pub fn means(&self, scan: &Scan, x: &Design, columns: &[usize], by_step: bool) -> Result<Mat> {
         let n = scan.index.n_rows();
         let mut means = Mat::try_zeros(self.groups.len(), columns.len())?;
-        runtime::for_each(
-            n * columns.len(),
-            columns.iter().zip(means.columns_mut()),
-            |(&j, out)| {
-                let sums = scan.sums(x.column(j, 0..n, &mut Vec::new()));
-                let (mut mean, centre, centres) = (0.0, x.centre(j), x.stratum_centres().of(j));
-                for ((out, &group), share) in out.iter_mut().zip(&self.groups).zip(&self.shares) {
-                    let (terms, [survivors, total]) = (&scan.terms[group], sums[group]);
-                    let pull = terms.second[0] * total - terms.second[1] * (total - survivors);
-                    let share = if by_step { 1.0 } else { *share };
-                    // A stratum's first share is one, which forgets the stratum before it.
-                    mean = (1.0 - share) * mean + share * pull * terms.per_risk / terms.first[0];
-                    *out = centre
-                        + mean
-                        + centres.map_or(0.0, |by_row| by_row[scan.index.events(group).start]);
-                }
-            },
-        );
+        let outputs = columns.iter().zip(means.columns_mut());
+        runtime::for_each(n * columns.len(), outputs, |(&j, out)| {
+            let sums = scan.sums(x.column(j, 0..n, &mut Vec::new()));
+            let (mut mean, centre, centres) = (0.0, x.centre(j), x.stratum_centres().of(j));
+            for ((out, &group), share) in out.iter_mut().zip(&self.groups).zip(&self.shares) {
+                let (terms, [survivors, total]) = (&scan.terms[group], sums[group]);
+                let pull = terms.second[0] * total - terms.second[1] * (total - survivors);
+                let share = if by_step { 1.0 } else { *share };
+                // A stratum's first share is one, which forgets the stratum before it.
+                mean = (1.0 - share) * mean + share * pull * terms.per_risk / terms.first[0];
+                let row = scan.index.events(group).start;
+                *out = centre + mean + centres.map_or(0.0, |by_row| by_row[row]);
+            }
+        });
         Ok(means)
     }
 }

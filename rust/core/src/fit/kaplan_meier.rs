@@ -1,7 +1,7 @@
 //! Counts at risk, and the Kaplan-Meier estimate.
 
 use crate::Result;
-use crate::data::{RiskSets, Stratum, Weights};
+use crate::data::{RiskSets, Stratum, Weights, n_codes};
 
 /// Weighted counts at each time at which a row stops, by stratum and then by rising time.
 #[derive(Default)]
@@ -60,6 +60,7 @@ impl LifeTable {
 
     fn survivors(&self, entry: usize) -> f64 {
         let left = self.at_risk[entry] - self.events[entry];
+        // Less is what rounding leaves of a difference of sums.
         if left > 1e-12 * self.at_risk[entry] { left } else { 0.0 }
     }
 
@@ -73,8 +74,7 @@ impl LifeTable {
         clusters: &[u32],
     ) -> Result<Vec<f64>> {
         let clusters = index.try_sorted(clusters)?;
-        let mut influence =
-            vec![(0.0, 0.0); clusters.iter().max().map_or(0, |&last| last as usize + 1)];
+        let mut influence = vec![(0.0, 0.0); n_codes(&clusters)];
         let mut variance = Vec::with_capacity(self.time.len());
         for stratum in &index.strata {
             stratum.rows.clone().for_each(|row| influence[clusters[row] as usize] = (0.0, 0.0));
@@ -93,12 +93,9 @@ impl LifeTable {
                     change(&mut sums, row, -greenwood, 1.0);
                 }
                 greenwood = self.greenwood[variance.len()];
+                let per_survivor = self.survivors(variance.len()).recip();
                 for row in end - run.len()..end {
-                    let own = if index.is_event(row) {
-                        self.survivors(variance.len()).recip()
-                    } else {
-                        0.0
-                    };
+                    let own = if index.is_event(row) { per_survivor } else { 0.0 };
                     change(&mut sums, row, greenwood - own, -1.0);
                 }
                 end -= run.len();

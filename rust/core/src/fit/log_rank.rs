@@ -1,7 +1,7 @@
 //! The log-rank test.
 
 use crate::Result;
-use crate::data::RiskSets;
+use crate::data::{RiskSets, n_codes};
 use crate::error::require;
 use crate::linalg::{Mat, quadratic_form};
 
@@ -15,10 +15,8 @@ impl LogRank {
     /// Compares the `n_arms` arms given by `arm`, a code for each of the caller's rows. Each event
     /// time is weighted by the pooled survival just before it, to the power `rho`.
     pub fn new(index: &RiskSets, arm: &[u32], n_arms: usize, rho: f64) -> Result<Self> {
-        require(
-            arm.len() == index.n_rows() && arm.iter().all(|&a| (a as usize) < n_arms),
-            "each row needs one group",
-        )?;
+        let is_coded = arm.len() == index.n_rows() && n_codes(arm) <= n_arms;
+        require(is_coded, "each row needs one group")?;
         let arm: Vec<usize> = index.order.iter().map(|&row| arm[row as usize] as usize).collect();
         let (observed, expected) = (vec![0.0; n_arms], vec![0.0; n_arms]);
         let mut test = Self { observed, expected, variance: Mat::try_zeros(n_arms, n_arms)? };
@@ -40,10 +38,9 @@ impl LogRank {
             for (a, &count) in at_risk.iter().enumerate().filter(|(_, count)| **count > 0.0) {
                 test.expected[a] += weight * deaths * count / total;
                 let column = test.variance.col_mut(a);
-                column
-                    .iter_mut()
-                    .zip(at_risk)
-                    .for_each(|(v, other)| *v -= spread * count * other / total);
+                for (entry, other) in column.iter_mut().zip(at_risk) {
+                    *entry -= spread * count * other / total;
+                }
                 column[a] += spread * count;
             }
         });

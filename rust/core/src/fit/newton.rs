@@ -191,7 +191,7 @@ impl<'a> Newton<'a> {
     ) -> Result<Option<f64>> {
         let rounding = ROUNDING * (at.loglik.abs() + self.problem.weights.total);
         let mut share = 1.0;
-        // A step that ten halvings do not mend came from next to no curvature, and may be 1e70 long.
+        // A step that ten halvings do not mend had next to no curvature, and may be 1e70 long.
         for shrinkage in [0.5; 10].into_iter().chain([0.1; 70]) {
             let mut coef = at.coef.clone();
             axpy(share, step, &mut coef);

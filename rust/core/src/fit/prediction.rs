@@ -2,18 +2,18 @@
 
 use ndarray::ArrayView2;
 
-use crate::data::Source;
+use crate::data::InputColumns;
 use crate::error::require;
 use crate::linalg::{Mat, multiply};
 use crate::{Result, runtime};
 
-/// Rows worked on at a time.
+/// Rows worked on at a time: enough for a matrix product to run at full speed.
 const BAND: usize = 256;
 
 /// `(x - c)' V (x - c)` for each of `rows` of `x`, where `c` is the row of `centres` that `chosen`
 /// gives. NaN where that is negative.
 pub fn predictor_variances(
-    (x, rows): (&Source, &[u32]),
+    (x, rows): (&InputColumns, &[u32]),
     (centres, chosen): (ArrayView2<f64>, &[i64]),
     covariance: &Mat,
 ) -> Result<Vec<f64>> {

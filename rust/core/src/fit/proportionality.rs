@@ -26,13 +26,9 @@ pub fn scaled_times(index: &RiskSets, as_rank: bool) -> Vec<f64> {
         (entered, stopped) = (entered + starts, stopped + stops);
         value
     };
-    let (scaled, mut out): (Vec<f64>, _) =
-        (by_time.iter().map(scale).collect(), vec![0.0; index.n_rows()]);
-    index
-        .order
-        .iter()
-        .zip(&index.stop)
-        .for_each(|(&row, &stop)| out[row as usize] = scaled[stop as usize]);
+    let (scaled, mut out) = (Vec::from_iter(by_time.iter().map(scale)), vec![0.0; index.n_rows()]);
+    let by_row: Vec<f64> = index.stop.iter().map(|&stop| scaled[stop as usize]).collect();
+    index.unsort_into(&by_row, &mut out);
     out
 }
 
@@ -48,15 +44,13 @@ pub fn test_proportionality(
     let TimeInteraction { score, plain, linear, mut square } =
         TimeInteraction::new(problem, columns, coef, &at_groups(problem.index, g)?)?;
     let before: Vec<f64> = (0..columns.len()).map(|j| square[(j, j)]).collect();
-    square.add_scaled(
-        -1.0,
-        &multiply(&linear, &multiply(&plain.factor(|_| false).inverse(), &linear)),
-    );
+    let covariance = plain.factor(|_| false).inverse();
+    square.add_scaled(-1.0, &multiply(&linear, &multiply(&covariance, &linear)));
+    // Less than this is rounding error from the two products above.
     let is_tested = |&j: &usize| square[(j, j)] > 1e-10 * before[j];
-    spans
-        .iter()
-        .map(|span| quadratic_form(&score, &square, span.clone().filter(is_tested)))
-        .collect()
+    let test =
+        |span: &Range<usize>| quadratic_form(&score, &square, span.clone().filter(is_tested));
+    spans.iter().map(test).collect()
 }
 
 /// `g` at each event time, less its mean over the events.
@@ -99,10 +93,8 @@ impl TimeInteraction {
         let mut linear = Information::new(&scan, problem.x, columns).matrix;
         let mut residual: Vec<f64> = scan.expected.iter().map(|expected| -expected).collect();
         for (group, value) in lifted.iter().enumerate() {
-            problem
-                .index
-                .events(group)
-                .for_each(|row| residual[row] += value * problem.weights.row[row]);
+            let events = problem.index.events(group);
+            events.for_each(|row| residual[row] += value * problem.weights.row[row]);
         }
         let mut score = problem.x.dots(columns, &residual);
         score.iter_mut().zip(plain_score).for_each(|(score, plain)| *score -= lift * plain);

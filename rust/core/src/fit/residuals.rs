@@ -1,6 +1,6 @@
 //! Residuals, unweighted and in the caller's row order.
 
-use crate::data::{Design, RiskSets};
+use crate::data::{Design, RiskSets, n_codes, totals_by_code};
 use crate::likelihood::Scan;
 use crate::linalg::{Column, Mat, zeros};
 use crate::{Result, runtime};
@@ -80,14 +80,12 @@ pub fn score_residuals(
 ) -> Result<Mat> {
     let n = scan.index.n_rows();
     let codes = clusters.map(|codes| scan.index.try_sorted(codes)).transpose()?;
-    let height = clusters.and_then(|codes| codes.iter().max()).map_or(n, |&last| last as usize + 1);
+    let height = clusters.map_or(n, n_codes);
     let events = events(scan.index);
     by_column(scan, x, columns, height, |x, out| {
         let scores = weighted_scores(scan, x, &events);
         match &codes {
-            Some(codes) => {
-                codes.iter().zip(scores).for_each(|(&code, score)| out[code as usize] += score)
-            }
+            Some(codes) => out.copy_from_slice(&totals_by_code(codes, scores)),
             None => report(scan, &scores, out),
         }
     })

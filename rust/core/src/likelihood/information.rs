@@ -6,12 +6,14 @@ use std::ops::Range;
 use super::{GroupTerms, Scan};
 use crate::data::Design;
 use crate::linalg::{Ldl, Mat, add_gram, vectorized};
-use crate::runtime;
+use crate::runtime::{self, SHORT_TASK};
 
 /// A pivot this small beside the terms that cancelled to give it is rounding error. It is R's
 /// `toler.chol`, machine epsilon to the power 0.75.
 const ALIASED: f64 = 1.818_989_403_545_856_5e-12;
-/// Entries of `M` held at a time.
+/// The fewest rows on which a symmetric product runs at full speed.
+const BLOCK: usize = 512;
+/// Entries of `M` held at a time: two megabytes, so that they are multiplied while in cache.
 const SLAB: usize = 1 << 18;
 
 #[derive(Clone)]
@@ -50,7 +52,8 @@ impl Information {
 /// Adds the sum of `part` over spans of `0..rows` to `out`, in a fixed order.
 fn add_spans(out: &mut Mat, rows: usize, part: impl Fn(Range<usize>, &mut Mat) + Sync + Send) {
     let p = out.rows();
-    // Each span has a p x p sum of its own, so a span is never much shorter than that.
+    // Each span has a p x p sum of its own, so it is never much shorter than that, and all the sums
+    // stay within 16 MB. A product of over a millisecond is always split.
     let fewest = if rows >= 256 && rows * p * p > 1 << 24 { 2 } else { 1 };
     let spans = (rows / (p + 1024)).clamp(fewest, 16).min(1 + (1 << 21) / (p * p + 1));
     if spans == 1 {
@@ -72,12 +75,13 @@ fn row_product(scan: &Scan, x: &Design, columns: &[usize]) -> Mat {
     let mut expected = Cow::from(&scan.expected);
     for &group in &scan.certain {
         let (row, own) = (scan.index.events(group).start, scan.terms[group].first[0]);
+        // What is left within a few dozen roundings of `own` is nothing.
         expected.to_mut()[row] =
             Some(expected[row] - own).filter(|&rest| rest > 1e-14 * own).unwrap_or(0.0);
     }
     let mut product = Mat::zeros(p, p);
     add_spans(&mut product, n, |span, sum| {
-        let height = span.len().min((16_384 / p.max(1)).clamp(256, 2048) / 64 * 64);
+        let height = span.len().min((SHORT_TASK / p.max(1)).clamp(BLOCK / 2, 4 * BLOCK) / 64 * 64);
         let (mut block, mut roots, mut scratch) =
             (Mat::zeros(height, p), vec![0.0; height], Vec::new());
         for rows in runtime::pieces(span, height) {
@@ -89,11 +93,8 @@ fn row_product(scan: &Scan, x: &Design, columns: &[usize]) -> Mat {
                     }
                     for (&j, out) in columns.iter().zip(block.columns_mut()) {
                         let column = x.column(j, rows.clone(), &mut scratch);
-                        for (out, (value, root)) in
-                            out.iter_mut().zip(column.values.iter().zip(&roots))
-                        {
-                            *out = root * (value - column.centre);
-                        }
+                        let values = out.iter_mut().zip(column.values.iter().zip(&roots));
+                        values.for_each(|(out, (x, root))| *out = root * (x - column.centre));
                     }
                 },
             );
@@ -105,12 +106,12 @@ fn row_product(scan: &Scan, x: &Design, columns: &[usize]) -> Mat {
 
 /// One group's rows of `M`, as multiples of its sums over the survivors and the whole risk set.
 #[derive(Clone, Copy)]
-struct Recipe {
+struct RowFactors {
     factors: [[f64; 2]; 2],
     n_rows: usize,
 }
 
-impl Recipe {
+impl RowFactors {
     fn new(terms: &GroupTerms) -> Self {
         let [tt, ttf, ttff] = terms.second;
         // Most times have one event of weight one, and a root is slow.
@@ -128,7 +129,7 @@ impl Recipe {
 fn fill_panel<const K: usize>(
     scan: &Scan,
     (x, columns): (&Design, &[usize]),
-    (groups, recipes): (Range<usize>, &[Recipe]),
+    (groups, factors): (Range<usize>, &[RowFactors]),
     carry: &mut [f64],
     out: &mut [&mut [f64]],
 ) {
@@ -147,7 +148,7 @@ fn fill_panel<const K: usize>(
         carry.first_chunk_mut().expect("the carry fits the widest panel"),
         #[inline(always)]
         move |group, survivors, total| {
-            let Recipe { factors: [[a, b], [c, d]], n_rows } = recipes[group - first];
+            let RowFactors { factors: [[a, b], [c, d]], n_rows } = factors[group - first];
             (0..K).for_each(|k| out[k][row] = a * survivors[k] + b * total[k]);
             if n_rows == 2 {
                 (0..K).for_each(|k| out[k][row + 1] = c * survivors[k] + d * total[k]);
@@ -158,14 +159,16 @@ fn fill_panel<const K: usize>(
 }
 
 fn subtract_group_product(scan: &Scan, x: &Design, columns: &[usize], product: &mut Mat) {
+    // Columns that share one walk; the sums of more would not stay in registers.
     const PANEL: usize = 4;
     let (n, n_groups, p) = (scan.index.n_rows(), scan.index.n_groups(), columns.len());
-    let size = if scan.is_resumable() { (SLAB / p.max(1)).max(512) } else { n_groups.max(1) };
+    let size = if scan.is_resumable() { (SLAB / p.max(1)).max(BLOCK) } else { n_groups.max(1) };
     let (mut carries, mut m) = (vec![[0.0; PANEL]; p.div_ceil(PANEL)], Mat::zeros(0, p));
     for groups in runtime::pieces(0..n_groups, size) {
-        let mut recipes: Vec<Recipe> = scan.terms[groups.clone()].iter().map(Recipe::new).collect();
-        scan.certain.iter().for_each(|group| recipes[group - groups.start].n_rows = 0);
-        let height = recipes.iter().map(|recipe| recipe.n_rows).sum();
+        let mut factors: Vec<RowFactors> =
+            scan.terms[groups.clone()].iter().map(RowFactors::new).collect();
+        scan.certain.iter().for_each(|group| factors[group - groups.start].n_rows = 0);
+        let height = factors.iter().map(|own| own.n_rows).sum();
         if m.rows() <= height {
             m = Mat::zeros(height + height / 8 + 1, p);
         }
@@ -175,17 +178,19 @@ fn subtract_group_product(scan: &Scan, x: &Design, columns: &[usize], product: &
             2 * n * p * groups.len() / n_groups,
             panels,
             |((columns, carry), out)| {
-                let fill = match columns.len() {
-                    1 => fill_panel::<1>,
-                    2 => fill_panel::<2>,
-                    3 => fill_panel::<3>,
-                    _ => fill_panel::<PANEL>,
-                };
-                fill(scan, (x, columns), (groups.clone(), &recipes), carry, out);
+                let fills =
+                    [fill_panel::<1>, fill_panel::<2>, fill_panel::<3>, fill_panel::<PANEL>];
+                fills[columns.len() - 1](
+                    scan,
+                    (x, columns),
+                    (groups.clone(), &factors),
+                    carry,
+                    out,
+                );
             },
         );
         add_spans(product, height, |span, sum| {
-            runtime::pieces(span, 512).for_each(|rows| add_gram(sum, -1.0, &m, rows));
+            runtime::pieces(span, BLOCK).for_each(|rows| add_gram(sum, -1.0, &m, rows));
         });
     }
 }

@@ -5,14 +5,15 @@ use std::ops::Range;
 use super::GroupTerms;
 use super::rescaled::Rescaled;
 use crate::Result;
-use crate::data::{Problem, RiskSets, Weights};
+use crate::data::{LANES, Problem, RiskSets, Weights};
 use crate::error::require;
 use crate::linalg::{self, Column, add_rows, exp, ln, vectorized, zeros};
 use crate::runtime::{self, SHORT_TASK};
 
 /// A risk-set total below this, relative to the largest risk, is too near underflow to divide by.
 const SMALLEST_TOTAL: f64 = 1e-150;
-/// How far a start-stop total may fall below what has entered: at any one time, and on average.
+/// How far a start-stop total may fall below what has entered, and still keep nine digits at any
+/// one time and twelve on average.
 const WORST_CANCELLATION: f64 = 1e7;
 const MEAN_CANCELLATION: f64 = 1e4;
 
@@ -93,25 +94,22 @@ impl<'a> Scan<'a> {
         self.shift = largest(eta);
         let (shift, slot, weight) = (self.shift, &self.index.slot, &self.weights.row);
         let buffers = self.risk.chunks_mut(SHORT_TASK).zip(self.residual.chunks_mut(SHORT_TASK));
-        let parts = runtime::map(
-            4 * n,
-            runtime::pieces(0..n, SHORT_TASK).zip(buffers),
-            |(rows, (risk, spare))| {
-                let inputs = eta[rows.clone()].iter().zip(&weight[rows.clone()]).zip(&slot[rows]);
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for ((risk, term), ((eta, &weight), &slot)) in
-                            risk.iter_mut().zip(&mut *spare).zip(inputs)
-                        {
-                            *risk = if slot < never { weight } else { 0.0 } * exp(eta - shift);
-                            *term = if slot & 1 == 1 { weight } else { 0.0 } * (eta - shift);
-                        }
-                    },
-                );
-                linalg::sum(spare)
-            },
-        );
+        let bands = runtime::pieces(0..n, SHORT_TASK).zip(buffers);
+        let parts = runtime::map(4 * n, bands, |(rows, (risk, spare))| {
+            let inputs = eta[rows.clone()].iter().zip(&weight[rows.clone()]).zip(&slot[rows]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for ((risk, term), ((eta, &weight), &slot)) in
+                        risk.iter_mut().zip(&mut *spare).zip(inputs)
+                    {
+                        *risk = if slot < never { weight } else { 0.0 } * exp(eta - shift);
+                        *term = if slot & 1 == 1 { weight } else { 0.0 } * (eta - shift);
+                    }
+                },
+            );
+            linalg::sum(spare)
+        });
         parts.iter().sum()
     }
 
@@ -135,6 +133,7 @@ impl<'a> Scan<'a> {
         let (mut entered, mut left, mut in_range) = (0.0, 0.0, true);
         let (mut worst, mut mean, mut weight) = (0.0, 0.0, 0.0);
         let sum = |rows: Range<usize>| match &self.risk[rows] {
+            // A shorter sum does not repay the choice of a vector kernel.
             long if long.len() >= 32 => linalg::sum(long),
             short => short.iter().sum(),
         };
@@ -313,24 +312,17 @@ impl<'a> Scan<'a> {
             }
         }
         let (n, table) = (out.len(), table.as_flattened());
-        runtime::for_each(
-            n,
-            runtime::pieces(0..n, SHORT_TASK).zip(out.chunks_mut(SHORT_TASK)),
-            |(rows, out)| {
-                let inputs = self.risk[rows.clone()].iter().zip(&self.index.slot[rows.clone()]);
-                let Some(exits) = &self.index.exits else {
-                    for (out, (risk, &slot)) in out.iter_mut().zip(inputs) {
-                        *out = risk * table[slot as usize];
-                    }
-                    return;
-                };
-                for ((out, (risk, &slot)), &exit) in
-                    out.iter_mut().zip(inputs).zip(&exits.group[rows])
-                {
-                    *out = risk * (table[slot as usize] - table[2 * exit as usize]);
-                }
-            },
-        );
+        let bands = runtime::pieces(0..n, SHORT_TASK).zip(out.chunks_mut(SHORT_TASK));
+        runtime::for_each(n, bands, |(rows, out)| {
+            let inputs = self.risk[rows.clone()].iter().zip(&self.index.slot[rows.clone()]);
+            let outputs = out.iter_mut().zip(inputs);
+            let Some(exits) = &self.index.exits else {
+                return outputs.for_each(|(out, (risk, &slot))| *out = risk * table[slot as usize]);
+            };
+            for ((out, (risk, &slot)), &exit) in outputs.zip(&exits.group[rows]) {
+                *out = risk * (table[slot as usize] - table[2 * exit as usize]);
+            }
+        });
     }
 
     /// The negative Hessian in `eta` times `x`, in O(n): equation (6).
@@ -348,14 +340,13 @@ impl<'a> Scan<'a> {
                 [tt * all - ttf * events, ttf * all - ttff * events].map(|a| a * terms.per_risk);
         }
         self.spread(&mut table, out);
+        let rows = out.iter_mut().zip(self.expected.iter().zip(x.values));
         vectorized(
             #[inline(always)]
             || {
-                for (out, (expected, value)) in
-                    out.iter_mut().zip(self.expected.iter().zip(x.values))
-                {
-                    *out = expected * (value - x.centre) - *out;
-                }
+                rows.for_each(|(out, (expected, value))| {
+                    *out = expected * (value - x.centre) - *out
+                })
             },
         );
     }
@@ -365,8 +356,8 @@ fn largest(values: &[f64]) -> f64 {
     vectorized(
         #[inline(always)]
         || {
-            let (body, tail) = values.as_chunks::<16>();
-            let mut high = [f64::NEG_INFINITY; 16];
+            let (body, tail) = values.as_chunks::<LANES>();
+            let mut high = [f64::NEG_INFINITY; LANES];
             for chunk in body {
                 for (high, &value) in high.iter_mut().zip(chunk) {
                     *high = if value > *high { value } else { *high };

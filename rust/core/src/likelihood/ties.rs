@@ -26,6 +26,7 @@ impl GroupTerms {
             return (Self { per_risk, first: [weight, 0.0], second: [weight, 0.0, 0.0] }, 0.0);
         }
         let share = (of_events * per_risk).clamp(0.0, 1.0);
+        // With fewer steps, most of a vector's lanes would be idle.
         let sums = if steps < 12 { efron::<1>(steps, share) } else { efron::<8>(steps, share) };
         let [t, tf, tt, ttf, ttff, logs] = sums.map(|sum| sum * (weight / f64::from(steps)));
         (Self { per_risk, first: [t, tf], second: [tt, ttf, ttff] }, logs)

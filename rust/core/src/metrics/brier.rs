@@ -2,7 +2,7 @@
 
 use super::censoring::{Censoring, locate, rows_from};
 use crate::Result;
-use crate::data::RiskSets;
+use crate::data::{RiskSets, n_codes};
 use crate::error::require;
 use crate::linalg::{exp, sum, vectorized};
 use crate::runtime::{self, Monitor};
@@ -19,53 +19,39 @@ pub fn brier(
     let (censoring, n) = (Censoring::new(index, weights)?, index.n_rows());
     let (predictor, strata) = (index.try_sorted(predictor)?, index.try_sorted(strata)?);
     let n_strata = log_hazards.len() / times.len().max(1);
-    require(
-        strata.iter().all(|&code| (code as usize) < n_strata),
-        "each stratum needs a baseline at each time",
-    )?;
-    let as_case = |row: usize| {
-        f64::from(index.is_event(row)) * weights[row] / censoring.before[index.stop[row] as usize]
-    };
-    let as_case: Vec<f64> = (0..n).map(as_case).collect();
-
-    runtime::map_jobs(
-        8 * n * times.len(),
-        times.iter().zip(log_hazards.chunks(n_strata)),
-        |(&time, log_hazards)| {
-            monitor.check()?;
-            // Someone censored at the time itself is known to have outlived it.
-            let (before, through) = locate(index, time);
-            let at_time = rows_from(index, through)..rows_from(index, before);
-            let alive = at_time.start + at_time.filter(|&row| !index.is_event(row)).count();
-            let per_survivor = if alive > 0 { censoring.before[before].recip() } else { 0.0 };
-            let mut errors: Vec<f64> = predictor
-                .iter()
-                .zip(&strata)
-                .map(|(eta, &code)| eta + log_hazards[code as usize])
-                .collect();
-            vectorized(
-                #[inline(always)]
-                || {
-                    for error in &mut errors {
-                        *error = exp(-exp(error.min(700.0)));
-                    }
-                    for (error, weight) in errors[..alive].iter_mut().zip(weights) {
-                        *error = weight * per_survivor * (1.0 - *error) * (1.0 - *error);
-                    }
-                    for (error, weight) in errors[alive..].iter_mut().zip(&as_case[alive..]) {
-                        *error = weight * *error * *error;
-                    }
-                },
-            );
-            let (survivors, cases) =
-                (per_survivor * sum(&weights[..alive]), sum(&as_case[alive..]));
-            // Past the end of follow-up, no one is left to stand for those who were censored.
-            let total = if alive == 0 && censoring.before[through] == 0.0 {
-                f64::NAN
-            } else {
-                survivors + cases
-            };
-            Ok([sum(&errors) / total, survivors * cases / (total * total)])
-        },
-    )
+    require(n_codes(&strata) <= n_strata, "each stratum needs a baseline at each time")?;
+    let (as_case, jobs) = (&censoring.as_case, times.iter().zip(log_hazards.chunks(n_strata)));
+    runtime::map_jobs(8 * n * times.len(), jobs, |(&time, log_hazards)| {
+        monitor.check()?;
+        // Someone censored at the time itself is known to have outlived it.
+        let (before, through) = locate(index, time);
+        let at_time = rows_from(index, through)..rows_from(index, before);
+        let alive = at_time.start + at_time.filter(|&row| !index.is_event(row)).count();
+        let per_survivor = if alive > 0 { censoring.before[before].recip() } else { 0.0 };
+        let log_hazard = |(eta, &code): (&f64, &u32)| eta + log_hazards[code as usize];
+        let mut errors: Vec<f64> = predictor.iter().zip(&strata).map(log_hazard).collect();
+        vectorized(
+            #[inline(always)]
+            || {
+                for error in &mut errors {
+                    // The cap keeps the hazard finite.
+                    *error = exp(-exp(error.min(700.0)));
+                }
+                for (error, weight) in errors[..alive].iter_mut().zip(weights) {
+                    *error = weight * per_survivor * (1.0 - *error) * (1.0 - *error);
+                }
+                for (error, weight) in errors[alive..].iter_mut().zip(&as_case[alive..]) {
+                    *error = weight * *error * *error;
+                }
+            },
+        );
+        let (survivors, cases) = (per_survivor * sum(&weights[..alive]), sum(&as_case[alive..]));
+        // Past the end of follow-up, no one is left to stand for those who were censored.
+        let total = if alive == 0 && censoring.before[through] == 0.0 {
+            f64::NAN
+        } else {
+            survivors + cases
+        };
+        Ok([sum(&errors) / total, survivors * cases / (total * total)])
+    })
 }

@@ -14,14 +14,14 @@ pub(super) struct Censoring {
     pub exposed: Vec<f64>,
     /// The chance of being uncensored just before that time, and then after the last.
     pub before: Vec<f64>,
+    /// By sorted row: its weight as a case; zero if it is censored.
+    pub as_case: Vec<f64>,
 }
 
 impl Censoring {
     pub fn new(index: &RiskSets, weights: &[f64]) -> Result<Self> {
-        require(
-            index.start.is_none() && index.strata.len() == 1,
-            "censoring weights need right-censored rows",
-        )?;
+        let is_plain = index.start.is_none() && index.strata.len() == 1;
+        require(is_plain, "censoring weights need right-censored rows")?;
         let n_times = index.times.len();
         let (mut censored, mut exposed, mut later) = (vec![0.0; n_times], vec![0.0; n_times], 0.0);
         for (row, &weight) in weights.iter().enumerate() {
@@ -36,7 +36,10 @@ impl Censoring {
             let share = if censored[time] > 0.0 { censored[time] / exposed[time] } else { 0.0 };
             before[time + 1] = before[time] * (1.0 - share);
         }
-        Ok(Self { censored, exposed, before })
+        let as_case = |row: usize| {
+            if index.is_event(row) { weights[row] / before[index.stop[row] as usize] } else { 0.0 }
+        };
+        Ok(Self { as_case: (0..weights.len()).map(as_case).collect(), censored, exposed, before })
     }
 }
 

@@ -2,9 +2,9 @@
 //!
 //! An event is compared with everyone else at risk at its time, other than the tied events.
 
-use super::tally::Tally;
+use super::rank_totals::RankTotals;
 use crate::data::sort::dense_ranks;
-use crate::data::{Problem, Response, RiskSets, Stratum};
+use crate::data::{Problem, Response, RiskSets, Stratum, totals_by_code};
 use crate::error::require;
 use crate::linalg::{sum, vectorized, zeros};
 use crate::{Result, runtime};
@@ -61,10 +61,8 @@ pub fn concordance(
     options: ConcordanceOptions,
 ) -> Result<Concordance> {
     let n = index.n_rows();
-    require(
-        risk.len() == n && !risk.iter().any(|risk| risk.is_nan()),
-        "each row needs one risk score",
-    )?;
+    let is_scored = risk.len() == n && !risk.iter().any(|risk| risk.is_nan());
+    require(is_scored, "each row needs one risk score")?;
     require(
         !options.uno || index.start.is_none(),
         "Uno's concordance needs right-censored data, not start-stop rows",
@@ -80,10 +78,9 @@ pub fn concordance(
     });
     counts.variance = match options.clusters {
         None => influence.map(|value| value * value).sum(),
-        Some(codes) => super::cluster_totals(&index.try_sorted(codes)?, influence)
-            .iter()
-            .map(|value| value * value)
-            .sum(),
+        Some(codes) => {
+            totals_by_code(&index.try_sorted(codes)?, influence).iter().map(|v| v * v).sum()
+        }
     };
     Ok(counts)
 }
@@ -98,20 +95,13 @@ pub(crate) fn held_out_concordance(problem: Problem, rows: Vec<usize>) -> impl F
         |&row: &usize| all.strata.partition_point(|stratum| stratum.rows.end <= row) as f64;
     let (strata, _) = dense_ranks(&rows.iter().map(stratum).collect::<Vec<_>>());
     let (start, stop) = (all.start.as_deref().map(times), times(&all.stop));
-    let index = RiskSets::new(Response {
-        start: start.as_deref(),
-        stop: &stop,
-        event: &event,
-        strata: Some(&strata),
-    })
-    .ok();
+    let (start, strata) = (start.as_deref(), Some(&strata[..]));
+    let index = RiskSets::new(Response { start, stop: &stop, event: &event, strata }).ok();
     let rows = index.as_ref().map_or(Vec::new(), |index| index.sorted(&rows));
     let weights: Vec<f64> = rows.iter().map(|&row| problem.weights.row[row]).collect();
     move |eta| {
         let risk: Vec<f64> = rows.iter().map(|&row| eta[row]).collect();
-        let count = |index| {
-            Pairs::new(index, &weights, &risk, ConcordanceOptions::default()).for_events().0
-        };
+        let count = |index| Pairs::new(index, &weights, &risk, Default::default()).for_events().0;
         index.as_ref().map_or(f64::NAN, |index| count(index).estimate())
     }
 }
@@ -148,29 +138,29 @@ impl<'a> Pairs<'a> {
         self.index.censored(group).filter(move |&row| self.index.slot[row] as usize == 2 * group)
     }
 
-    /// Walks back in time with a tally of those at risk, and looks each event up in it.
+    /// Walks back in time with totals of those at risk, and looks each event up in them.
     fn for_events(&self) -> (Concordance, Partners) {
         let mut same_rank = Vec::new();
         let (mut counts, mut partners) =
             (Concordance::default(), zeros::<[f64; 2]>(self.ranks.len()));
-        let (mut tally, ranks, weights) = (Tally::default(), &self.ranks, self.weights);
+        let (mut totals, ranks, weights) = (RankTotals::default(), &self.ranks, self.weights);
         for (stratum, &n_ranks) in self.index.strata.iter().zip(&self.n_ranks) {
-            tally.reset(n_ranks);
+            totals.reset(n_ranks);
             vectorized(
                 #[inline(always)]
                 || {
                     for group in stratum.groups.clone() {
                         for row in self.censored(group) {
-                            tally.add(ranks[row], weights[row]);
+                            totals.add(ranks[row], weights[row]);
                         }
                         for &row in self.index.leaving(group) {
-                            tally.add(ranks[row as usize], -weights[row as usize]);
+                            totals.add(ranks[row as usize], -weights[row as usize]);
                         }
                         let emphasis = self.emphasis[group];
                         for row in self.index.events(group) {
                             let [below, at, above] =
-                                tally.split(ranks[row]).map(|weight| emphasis * weight);
-                            same_rank.push(tally.at(ranks[row]));
+                                totals.split(ranks[row]).map(|weight| emphasis * weight);
+                            same_rank.push(totals.at(ranks[row]));
                             partners[row] = [below - above, below + at + above];
                             counts.concordant += weights[row] * below;
                             counts.tied_risk += weights[row] * at;
@@ -179,10 +169,10 @@ impl<'a> Pairs<'a> {
                         let mut tied = 0.0;
                         for (row, survivors) in self.index.events(group).zip(same_rank.drain(..)) {
                             // Beyond the survivors, the weight at this rank is that of tied events.
-                            let both = tally.at(ranks[row]) - survivors;
+                            let both = totals.at(ranks[row]) - survivors;
                             counts.tied_both += emphasis * weights[row] * both;
                             counts.tied_time += emphasis * weights[row] * (tied - both);
-                            tally.add(ranks[row], weights[row]);
+                            totals.add(ranks[row], weights[row]);
                             tied += weights[row];
                         }
                     }
@@ -192,14 +182,14 @@ impl<'a> Pairs<'a> {
         (counts, partners)
     }
 
-    /// Walks forward in time with a tally of past events, and looks each row up as it comes and goes.
+    /// Walks forward in time with totals of past events, and looks up each row that comes or goes.
     fn for_survivors(&self) -> Partners {
         let mut partners = zeros::<[f64; 2]>(self.ranks.len());
-        let (mut tally, ranks, weights) = (Tally::default(), &self.ranks, self.weights);
+        let (mut totals, ranks, weights) = (RankTotals::default(), &self.ranks, self.weights);
         for (stratum, &n_ranks) in self.index.strata.iter().zip(&self.n_ranks) {
-            tally.reset(n_ranks);
-            let mut credit = |tally: &Tally, row: usize, sign: f64| {
-                let [below, at, above] = tally.split(ranks[row]);
+            totals.reset(n_ranks);
+            let mut credit = |totals: &RankTotals, row: usize, sign: f64| {
+                let [below, at, above] = totals.split(ranks[row]);
                 partners[row][0] += sign * (above - below);
                 partners[row][1] += sign * (below + at + above);
             };
@@ -208,16 +198,16 @@ impl<'a> Pairs<'a> {
                 || {
                     for group in stratum.groups.clone().rev() {
                         for row in self.index.events(group) {
-                            credit(&tally, row, 1.0);
+                            credit(&totals, row, 1.0);
                         }
                         for row in self.index.events(group) {
-                            tally.add(ranks[row], self.emphasis[group] * weights[row]);
+                            totals.add(ranks[row], self.emphasis[group] * weights[row]);
                         }
                         for row in self.censored(group) {
-                            credit(&tally, row, 1.0);
+                            credit(&totals, row, 1.0);
                         }
                         for &row in self.index.leaving(group) {
-                            credit(&tally, row as usize, -1.0);
+                            credit(&totals, row as usize, -1.0);
                         }
                     }
                 },

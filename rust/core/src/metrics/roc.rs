@@ -1,12 +1,12 @@
 //! The cumulative/dynamic ROC curve with censoring weights: equations (16) and (17).
 
 use super::censoring::{Censoring, locate, rows_from};
-use super::tally::Tally;
+use super::rank_totals::RankTotals;
 use crate::Result;
-use crate::data::RiskSets;
 use crate::data::sort::dense_ranks;
+use crate::data::{RiskSets, totals_by_code};
 use crate::error::require;
-use crate::linalg::{sum, vectorized};
+use crate::linalg::{axpy, dot, sum, vectorized};
 use crate::runtime::{self, Monitor};
 
 pub struct Roc<'a> {
@@ -15,9 +15,8 @@ pub struct Roc<'a> {
     censoring: Censoring,
     /// Whether an event at the time itself makes a case.
     inclusive: bool,
-    /// By sorted row: the rank of its score, and its weight as a case (zero if censored).
+    /// By sorted row: the rank of its score.
     ranks: Vec<u32>,
-    as_case: Vec<f64>,
     scores: Vec<f64>,
 }
 
@@ -31,24 +30,14 @@ impl<'a> Roc<'a> {
     ) -> Result<Self> {
         let (censoring, (ranks, scores)) =
             (Censoring::new(index, weights)?, dense_ranks(&index.try_sorted(risk)?));
-        let weight = |row: usize| {
-            if index.is_event(row) {
-                weights[row] / censoring.before[index.stop[row] as usize]
-            } else {
-                0.0
-            }
-        };
-        let as_case = (0..weights.len()).map(weight).collect();
-        Ok(Self { index, weights, censoring, inclusive, ranks, as_case, scores })
+        Ok(Self { index, weights, censoring, inclusive, ranks, scores })
     }
 
     /// Controls are the rows before the first number; cases are the events from the second on.
     fn split(&self, time: f64) -> (usize, usize) {
         let (before, through) = locate(self.index, time);
-        (
-            rows_from(self.index, through),
-            rows_from(self.index, if self.inclusive { through } else { before }),
-        )
+        let cases_from = if self.inclusive { through } else { before };
+        (rows_from(self.index, through), rows_from(self.index, cases_from))
     }
 
     /// One sweep through time serves all `times`. NaN where there is no case or no control.
@@ -56,10 +45,10 @@ impl<'a> Roc<'a> {
         let mut order: Vec<usize> = (0..times.len()).collect();
         order.sort_by(|&a, &b| times[b].total_cmp(&times[a]));
         let (mut cases, mut controls, mut auc) =
-            (Tally::default(), Tally::default(), vec![f64::NAN; times.len()]);
+            (RankTotals::default(), RankTotals::default(), vec![f64::NAN; times.len()]);
         cases.reset(self.scores.len());
         controls.reset(self.scores.len());
-        let (ranks, as_case, n) = (&self.ranks, &self.as_case, self.ranks.len());
+        let (ranks, as_case, n) = (&self.ranks, &self.censoring.as_case, self.ranks.len());
         let mut total_from = vec![0.0; n + 1];
         (0..n).rev().for_each(|row| total_from[row] = total_from[row + 1] + as_case[row]);
         let mut first_case = order.first().map_or(n, |&k| self.split(times[k]).1);
@@ -100,10 +89,11 @@ impl<'a> Roc<'a> {
     fn shares(&self, time: f64) -> (Vec<[f64; 2]>, [f64; 2]) {
         let ((controls_end, cases_start), mut shares) =
             (self.split(time), vec![[0.0; 2]; self.scores.len()]);
-        let totals = [sum(&self.as_case[cases_start..]), sum(&self.weights[..controls_end])];
+        let as_case = &self.censoring.as_case;
+        let totals = [sum(&as_case[cases_start..]), sum(&self.weights[..controls_end])];
         let [per_case, per_control] = totals.map(f64::recip);
         (cases_start..self.ranks.len())
-            .for_each(|row| shares[self.ranks[row] as usize][0] += self.as_case[row] * per_case);
+            .for_each(|row| shares[self.ranks[row] as usize][0] += as_case[row] * per_case);
         (0..controls_end)
             .for_each(|row| shares[self.ranks[row] as usize][1] += self.weights[row] * per_control);
         (shares, totals)
@@ -153,8 +143,9 @@ impl<'a> Roc<'a> {
         }
         let mut pull = vec![0.0; self.index.times.len() + 1];
         for row in cases_start..n {
-            influence[row] =
-                self.as_case[row] * (beaten[self.ranks[row] as usize][1] - auc) / totals[0];
+            influence[row] = self.censoring.as_case[row]
+                * (beaten[self.ranks[row] as usize][1] - auc)
+                / totals[0];
             pull[stop[row] as usize] += influence[row];
         }
         // A censoring raises the weights of later cases; staying at risk lowers them.
@@ -191,13 +182,13 @@ impl<'a> Roc<'a> {
             monitor.check()?;
             let mut influence = self.influence(time);
             if let Some(other) = other {
-                crate::linalg::axpy(-1.0, &other.influence(time), &mut influence);
+                axpy(-1.0, &other.influence(time), &mut influence);
             }
             if let Some(codes) = &clusters {
-                influence = super::cluster_totals(codes, influence);
+                influence = totals_by_code(codes, influence);
             }
             let count = influence.len() as f64;
-            Ok((crate::linalg::dot(&influence, &influence) * count / (count - 1.0)).sqrt())
+            Ok((dot(&influence, &influence) * count / (count - 1.0)).sqrt())
         })
     }
 }

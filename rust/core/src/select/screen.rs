@@ -1,7 +1,7 @@
 //! One adjusted model for each of many features, on one index.
 
 use crate::Result;
-use crate::data::{Dense, Problem, Source};
+use crate::data::{Dense, InputColumns, Problem};
 use crate::error::require;
 use crate::fit::{Curvature, Maximum, Newton, NewtonOptions, Point, fit, score_residuals};
 use crate::likelihood::Scan;
@@ -57,7 +57,7 @@ struct Screener<'a> {
 /// each of the caller's, and a NaN leaves that row out for that feature.
 pub fn screen(
     problem: Problem,
-    features: &Source,
+    features: &InputColumns,
     rows: &[u32],
     clusters: Option<&[u32]>,
     monitor: &Monitor,
@@ -69,10 +69,11 @@ pub fn screen(
     let base = screener.base(problem, &vec![0.0; last])?;
 
     monitor.plan(features.n_cols());
+    // A strip stays within 4 MB, and there are enough of them to share out and show progress.
     let width = ((1 << 19) / n).min(features.n_cols().div_ceil(8)).clamp(1, 64);
-    let strips = runtime::map_jobs(40 * n * features.n_cols(), features.strips(width), |source| {
-        let mut strip = Mat::zeros(n, source.n_cols());
-        source.gather(&rows, &mut strip);
+    let strips = runtime::map_jobs(40 * n * features.n_cols(), features.strips(width), |input| {
+        let mut strip = Mat::zeros(n, input.n_cols());
+        input.gather(&rows, &mut strip);
         let mut values = Mat::try_zeros(n, last + 1)?;
         for (j, out) in values.columns_mut().take(last).enumerate() {
             out.copy_from_slice(problem.x.column(j, 0..n, &mut Vec::new()).values);
@@ -96,11 +97,8 @@ impl Screener<'_> {
         let n = feature.iter().filter(|value| !value.is_nan()).count();
         let mut weights = None;
         if n < feature.len() {
-            weights = Some(
-                self.problem
-                    .weights
-                    .resampled(self.problem.index, |row| u32::from(!feature[row].is_nan())),
-            );
+            let copies = |row: usize| u32::from(!feature[row].is_nan());
+            weights = Some(self.problem.weights.resampled(self.problem.index, copies));
             // Any value that the feature has will do for rows that weigh nothing.
             let filler = feature.iter().copied().find(|value| !value.is_nan()).unwrap_or(0.0);
             feature.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = filler);

@@ -100,10 +100,8 @@ impl<'a> Search<'a> {
     fn positions(&self, outer: Mask, inner: Mask) -> impl Iterator<Item = usize> {
         let owners =
             members(outer).flat_map(|term| self.spec.terms[term].0.iter().map(move |_| term));
-        owners
-            .zip(self.spec.fixed.len()..)
-            .filter(move |(term, _)| inner >> term & 1 == 1)
-            .map(|(_, k)| k)
+        let placed = owners.zip(self.spec.fixed.len()..);
+        placed.filter_map(move |(term, k)| (inner >> term & 1 == 1).then_some(k))
     }
 
     /// A term and all that cannot be without it.
@@ -122,7 +120,7 @@ impl<'a> Search<'a> {
         let ((list, count), mut kept) = (self.list(terms.count_ones()), self.kept());
         if kept[list].iter().all(|other| other.terms != terms) {
             kept[list].push(Subset { terms, criterion, fit: fit.clone() });
-            // Among equals, which aliased terms make, the smaller model comes first.
+            // Among equals to seven decimals, which aliased terms make, the smaller comes first.
             kept[list].sort_by_key(|s| {
                 ((s.criterion * 1e7).round() as i128, s.terms.count_ones(), s.terms)
             });
@@ -193,10 +191,8 @@ impl<'a> Search<'a> {
             for term in self.by_importance(node, &point) {
                 let dropped = self.dependants(term) & node.terms;
                 if dropped & !free == 0 {
-                    children.push((
-                        Node { terms: node.terms & !dropped, free: free & !dropped },
-                        share / 2,
-                    ));
+                    let child = Node { terms: node.terms & !dropped, free: free & !dropped };
+                    children.push((child, share / 2));
                     share -= share / 2;
                 }
                 free &= !(1 << term | self.spec.terms[term].1);
@@ -210,12 +206,11 @@ impl<'a> Search<'a> {
                 let fit = self.fit(newton, (node.terms, &point), child.terms)?;
                 self.explore(newton, child, &fit, *share)
             };
+            // Fewer branches lead to too few models to repay a solver each.
             if children.len() >= 12 {
-                runtime::map(usize::MAX, children.iter().rev(), |child| {
-                    visit(&mut self.newton(), child)
-                })
-                .into_iter()
-                .collect::<Result<()>>()?;
+                let apart = |child| visit(&mut self.newton(), child);
+                let outcomes = runtime::map(usize::MAX, children.iter().rev(), apart);
+                outcomes.into_iter().collect::<Result<()>>()?;
             } else {
                 children.iter().rev().try_for_each(|child| visit(newton, child))?;
             }

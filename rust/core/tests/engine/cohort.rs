@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 use riskset_core::Result;
-use riskset_core::data::{Block, Data, Dense, Design, Response, Source, Ties};
+use riskset_core::data::{Block, Data, Dense, Design, InputColumns, Response, Ties};
 
 pub const COLUMNS: [usize; 3] = [0, 1, 2];
 
@@ -36,7 +36,7 @@ impl Cohort {
     pub fn load(&self) -> Result<Data> {
         let (start, strata) = (Some(&self.start[..]), Some(&self.strata[..]));
         let response = Response { start, stop: &self.stop, event: &self.event, strata };
-        let source = Source::new(vec![Block::F64(self.x.view())], self.stop.len())?;
+        let source = InputColumns::new(vec![Block::F64(self.x.view())], self.stop.len())?;
         let design = |rows: &[u32]| Ok(Box::new(Dense::gather(&source, rows)?) as Box<Design>);
         Data::new(response, Some(&self.weights), None, self.ties, design)
     }

@@ -5,7 +5,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use riskset_core::data::{Block, Response, RiskSets, Source, Ties};
+use riskset_core::data::{Block, InputColumns, Response, RiskSets, Ties};
 use riskset_core::fit::{self, Baseline, LifeTable, LogRank, NewtonOptions};
 use riskset_core::metrics::{ConcordanceOptions, Roc, concordance};
 use riskset_core::path::{Grid, Measure, PathOptions, Penalty, cross_validate};
@@ -125,7 +125,7 @@ fn run_everything(cohort: &Cohort) -> riskset_core::Result<Vec<f64>> {
     values.extend(best_subsets(problem, &search, monitor)?.iter().map(|subset| subset.criterion));
     screen(
         problem,
-        &Source::new(vec![Block::F64(cohort.x.view())], n)?,
+        &InputColumns::new(vec![Block::F64(cohort.x.view())], n)?,
         &rows,
         Some(&arms),
         monitor,

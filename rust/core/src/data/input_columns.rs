@@ -10,7 +10,7 @@ use crate::error::require;
 use crate::linalg::Mat;
 use crate::runtime;
 
-/// Rows in one parallel task.
+/// Rows in one parallel task: with a handful of columns, enough to repay a thread.
 const BAND: usize = 8192;
 
 /// Adjacent columns of the design.
@@ -63,14 +63,14 @@ fn is_row_major<T>(view: &ArrayView2<T>) -> bool {
     view.ncols() > 1 && view.strides()[1].abs() < view.strides()[0].abs()
 }
 
-fn gather<T: AsPrimitive<f64>>(source: ArrayView2<T>, rows: &[u32], mut out: ArrayViewMut2<f64>) {
-    // Scattered rows are fetched a band at a time, and the band is reused for every column.
-    let band = if is_row_major(&source) { 128 } else { rows.len().max(1) };
+fn gather<T: AsPrimitive<f64>>(input: ArrayView2<T>, rows: &[u32], mut out: ArrayViewMut2<f64>) {
+    // Scattered rows are fetched in bands that stay in the first cache for every column.
+    let band = if is_row_major(&input) { 128 } else { rows.len().max(1) };
     for (rows, mut out) in rows.chunks(band).zip(out.axis_chunks_iter_mut(Axis(0), band)) {
-        for (source, out) in source.columns().into_iter().zip(out.columns_mut()) {
+        for (input, out) in input.columns().into_iter().zip(out.columns_mut()) {
             let out = out.into_slice().expect("columns are contiguous");
             for (out, &row) in out.iter_mut().zip(rows) {
-                *out = source[row as usize].as_();
+                *out = input[row as usize].as_();
             }
         }
     }
@@ -95,9 +95,10 @@ fn flag_missing<T: AsPrimitive<f64>>(view: ArrayView2<T>, missing: &mut [bool]) 
     }
 }
 
-/// Every row is summed in the same order, so that equal rows tie exactly, which BLAS does not promise.
+/// Every row is summed in the same order, so equal rows tie exactly, which BLAS does not promise.
 fn add_product<T: AsPrimitive<f64>>(view: ArrayView2<T>, coef: &[f64], out: &mut [f64]) {
     let used = || coef.iter().enumerate().filter(|(_, coef)| **coef != 0.0);
+    // The band of a row-major block stays in cache from one column to the next.
     for (view, out) in view.axis_chunks_iter(Axis(0), 512).zip(out.chunks_mut(512)) {
         for (j, coef) in used() {
             Zip::from(&mut *out).and(view.column(j)).for_each(|out, x| *out += coef * x.as_());
@@ -106,12 +107,12 @@ fn add_product<T: AsPrimitive<f64>>(view: ArrayView2<T>, coef: &[f64], out: &mut
 }
 
 /// Blocks side by side.
-pub struct Source<'a> {
+pub struct InputColumns<'a> {
     pub blocks: Vec<Block<'a>>,
     pub n_rows: usize,
 }
 
-impl<'a> Source<'a> {
+impl<'a> InputColumns<'a> {
     pub fn new(blocks: Vec<Block<'a>>, n_rows: usize) -> Result<Self> {
         require(blocks.iter().all(|block| block.n_rows() == n_rows), "columns differ in length")?;
         Ok(Self { blocks, n_rows })
@@ -131,10 +132,7 @@ impl<'a> Source<'a> {
                     room = width;
                 }
                 room -= columns.len();
-                strips
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|strip| strip.blocks.push(block.part(columns.clone())));
+                strips.last_mut().expect("one was pushed").blocks.push(block.part(columns));
             }
         }
         strips

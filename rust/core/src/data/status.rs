@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::error::require;
 
-pub struct Decoded {
+pub struct Events {
     /// NaN for a row with anything missing.
     pub stop: Vec<f64>,
     pub event: Vec<bool>,
@@ -16,17 +16,14 @@ pub struct Decoded {
 }
 
 /// Without a `code`, R's rule finds one: 2 if any status is 2, and otherwise 1.
-pub fn decode(
+pub fn read_events(
     start: Option<&[f64]>,
     stop: &[f64],
     status: &[f64],
     code: Option<u8>,
-) -> Result<Decoded> {
-    let n = stop.len();
-    require(
-        status.len() == n && start.is_none_or(|start| start.len() == n),
-        "times and events differ in length",
-    )?;
+) -> Result<Events> {
+    let agree = status.len() == stop.len() && start.is_none_or(|start| start.len() == stop.len());
+    require(agree, "times and events differ in length")?;
     let any = |test: fn(f64) -> bool| status.iter().fold(false, |any, &value| any | test(value));
     let code = code.unwrap_or_else(|| 1 + u8::from(any(|value| value == 2.0)));
     let high = f64::from(code);
@@ -40,5 +37,5 @@ pub fn decode(
     }
     let event = status.iter().map(|&value| value == high).collect();
     let is_binary = status.iter().fold(true, |all, value| all & is_known(value));
-    Ok(Decoded { stop, event, code, is_binary, is_sound })
+    Ok(Events { stop, event, code, is_binary, is_sound })
 }

@@ -4,6 +4,7 @@
 
 use crate::linalg::zeros;
 
+/// Doubles in a cache line.
 const WIDTH: usize = 8;
 
 /// `AFTER[k][i]` is one where `i > k`.
@@ -24,7 +25,7 @@ const AFTER: [[f64; WIDTH]; WIDTH] = {
 struct Node([f64; WIDTH]);
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct RankTotals {
     /// Each entry totals the children before it.
     nodes: Vec<Node>,
     level_starts: Vec<usize>,
@@ -32,8 +33,8 @@ pub(super) struct Tally {
     total: f64,
 }
 
-impl Tally {
-    /// Empties the tally and sizes it for ranks below `n_ranks`.
+impl RankTotals {
+    /// Empties the totals and sizes them for ranks below `n_ranks`.
     pub fn reset(&mut self, n_ranks: usize) {
         self.level_starts.clear();
         let (mut entries, mut size) = (n_ranks, 0);
