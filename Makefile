@@ -20,6 +20,7 @@ lint: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	cargo fmt --check
 	PYO3_PYTHON=$(BIN)/python cargo clippy --all-targets -- -D warnings
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars
+from riskset._frame.call import ModelCall
+from riskset._frame.model_frame import ModelFrame
 
 import riskset as rs
 from exchange import measure
 from memory import EXACT_MEMORY, peak_megabytes
 from report import duration
-from riskset._data.model_data import Prepared
-from riskset._data.request import Request
 from synthetic import cohort, lymphoma
 
 
@@ -132,11 +132,10 @@ def design():
         "240 x 73,990 written out": (more, " + ".join(more.columns[:-2])),
     }
     for name, (frame, terms) in cases.items():
-        fresh = (f"Surv(time, event) ~ {terms}" + " " * k for k in range(10**6))  # No cached parse.
 
-        def build(frame=frame, fresh=fresh):
-            prepared = Prepared.of(Request.read(next(fresh), frame))
-            return prepared.variables.blocks(prepared.design)
+        def build(frame=frame, terms=terms):
+            model = ModelFrame(ModelCall.read(f"Surv(time, event) ~ {terms}", frame))
+            return model.blocks(model.learn_design(model.choose_rows(model.variables.missing())))
 
         show(
             f"Design: {name}",

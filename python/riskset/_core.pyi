@@ -3,10 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypedDict, final
 
-from ._penalized.settings import PathSettings
 from ._types import Array, Bools, Floats, Ints
 
 __version__: str
+LARGEST_VALUE: float
+MAX_ITER: int
+MOST_COEFFICIENTS: int
+MOST_FREE_TERMS: int
+SCREEN_STATUSES: list[str]
+TIME_ROUNDING: float
+TOL: float
 
 #: Start times, stop times, events, stratum codes and weights.
 _Outcome: TypeAlias = tuple[Floats | None, Floats, Bools, Ints | None, Floats | None]
@@ -96,14 +102,16 @@ class Data:
     def predict(self, model: _Model) -> Floats: ...
     def fit(self, start: _Model, max_iter: int, tol: float) -> NewtonResult: ...
     def candidates(
-        self, near: _Model, candidates: Sequence[Sequence[int]]
-    ) -> list[tuple[float, int, list[float]]]: ...
+        self, near: _Model, candidates: Sequence[Sequence[int]], max_iter: int, tol: float
+    ) -> list[tuple[float, int, list[float], bool, bool]]: ...
     def best_subsets(
         self,
         fixed: Sequence[int],
         terms: Sequence[tuple[Sequence[int], int]],
         k: float,
         per_size: int | None,
+        max_iter: int,
+        tol: float,
     ) -> list[tuple[int, float, int]]: ...
     def screen(
         self, blocks: Sequence[Array], n_rows: int, rows: Ints, clusters: Ints | None
@@ -114,7 +122,6 @@ class Data:
     def schoenfeld_residuals(self, model: _Model) -> dict[str, Array]: ...
     def baseline(self, model: _Model) -> _Baseline: ...
     def baseline_means(self, model: _Model, by_step: bool) -> Floats: ...
-    def diverges(self, model: _Model) -> bool: ...
     def scaled_times(self, as_rank: bool) -> Floats: ...
     def test_proportionality(
         self, model: _Model, g: Floats, spans: Sequence[tuple[int, int]]
@@ -122,9 +129,9 @@ class Data:
     def concordance(
         self, model: _Model, uno: bool, tau: float | None, clusters: Ints | None
     ) -> dict[str, float]: ...
-    def path(self, request: PathSettings) -> PathResult: ...
+    def path(self, request: object) -> PathResult: ...
     def cross_validate(
-        self, requests: Sequence[PathSettings], splits: Sequence[Ints], by_concordance: bool
+        self, requests: Sequence[object], splits: Sequence[Ints], by_concordance: bool
     ) -> list[tuple[PathResult, FoldScores]]: ...
 
 @final

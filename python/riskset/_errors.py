@@ -1,19 +1,14 @@
-"""Errors, warnings and the checks on plain arguments."""
+"""Errors, warnings and the wording of their messages."""
 
 from __future__ import annotations
 
 import difflib
-import math
-import numbers
-import sys
+import inspect
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
-from types import FrameType
-
-import numpy as np
 
 
 class FormulaError(ValueError):
@@ -48,10 +43,6 @@ class InferenceWarning(RisksetWarning):
     """A test or a choice is less trustworthy than it looks."""
 
 
-for _public in (FormulaError, DataError, RisksetWarning, *RisksetWarning.__subclasses__()):
-    _public.__module__ = "riskset"
-
-
 _COLLECTED: ContextVar[list[RisksetWarning] | None] = ContextVar("collected", default=None)
 
 
@@ -71,8 +62,7 @@ def warn(message: str, category: type[RisksetWarning]) -> None:
     if (collected := _COLLECTED.get()) is not None:
         collected.append(category(message))
         return
-    frame: FrameType | None = sys._getframe()
-    level = 1
+    frame, level = inspect.currentframe(), 1
     inside = ("riskset", "functools", "contextlib")
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in inside:
         frame, level = frame.f_back, level + 1
@@ -112,39 +102,3 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_folded = {option.casefold().strip(): option for option in islice(known, 20_000)}
     nearest = difflib.get_close_matches(name.casefold()[:200], by_folded, n=1)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
-
-
-def check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise DataError(f"{name} must be one of {listing(choices)}, not {shorten(repr(value))}.")
-
-
-def check_number(
-    name: str,
-    value: object,
-    low: float = -math.inf,
-    high: float = math.inf,
-    *,
-    strict: bool = False,
-) -> float:
-    """Return a finite number between the bounds, which are excluded if `strict`."""
-    if isinstance(value, (float, numbers.Real)) and value < 1e308 and not value < -1e308:
-        number = float(value)
-        if (low < number < high) if strict else (low <= number <= high):
-            return number
-    above = f" {'above' if strict else 'of at least'} {low:g}" if low > -math.inf else ""
-    below = f" and {'below' if strict else 'at most'} {high:g}" if high < math.inf else ""
-    raise DataError(f"{name} must be a finite number{above}{below}, not {shorten(repr(value))}.")
-
-
-def check_flag(name: str, value: object, *, optional: bool = False) -> None:
-    if not ((optional and value is None) or isinstance(value, (bool, np.bool_))):
-        raise DataError(f"{name} must be True or False, not {shorten(repr(value))}.")
-
-
-def check_count(name: str, value: object, low: int = 1, high: int = 1_000_000) -> int:
-    if isinstance(value, (int, numbers.Integral)) and low <= int(value) <= high:
-        return int(value)
-    raise DataError(
-        f"{name} must be a whole number from {low} to {high:,}, not {shorten(repr(value))}."
-    )

@@ -6,13 +6,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from . import _core
-from ._errors import check_count, check_flag
+from ._arguments import check_count, check_flag
 
+#: A bar that flashes past is noise.
 _QUIET_SECONDS = 1.0
 _STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
@@ -81,17 +82,9 @@ def thread_count(n_jobs: int | None) -> int | None:
     )
 
 
-def running(
-    n_jobs: int | None, progress: bool | None = False, title: str = ""
-) -> AbstractContextManager[None]:
-    """Apply the settings to this thread. Without `n_jobs`, an enclosing call's still holds."""
-    return (
-        nullcontext() if n_jobs is None and progress is False else _applied(n_jobs, progress, title)
-    )
-
-
 @contextmanager
-def _applied(n_jobs: int | None, progress: bool | None, title: str) -> Iterator[None]:
+def running(n_jobs: int | None, progress: bool | None = False, title: str = "") -> Iterator[None]:
+    """Apply the settings to this thread. Without `n_jobs`, an enclosing call's still holds."""
     threads, bar = thread_count(n_jobs), ProgressBar(title, progress)
     outer = _core.swap_settings(threads, bar)
     if n_jobs is None:

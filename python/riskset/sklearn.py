@@ -27,13 +27,15 @@ except ImportError:
         'riskset.sklearn needs scikit-learn, which is the extra "sklearn": pip install scikit-learn'
     ) from None
 
-from ._data.surv import as_surv
-from ._errors import DataError, check_choice
+from . import _core
+from ._arguments import check_choice
+from ._cox.coxph import coxph
+from ._errors import DataError
+from ._frame.surv import as_surv
 from ._metrics.concordance import concordance
-from ._models.cox import coxph
-from ._models.fitted import FittedModel
+from ._model.fitted_model import FittedModel
 from ._penalized.coxnet import coxnet
-from ._penalized.cross_validation import cv_coxnet
+from ._penalized.cv_coxnet import cv_coxnet
 from ._types import Floats
 
 __all__ = ["CoxNet", "CoxNetCV", "CoxPH"]
@@ -51,12 +53,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             weights=None if sample_weight is None else np.asarray(sample_weight),
             **per_row,
         )
-        if model._data.sample.n_incomplete:
+        if len(model.dropped):
             raise DataError(
                 f"Row {model.dropped[0]} has a missing value. Put an imputer before "
                 f"{type(self).__name__}."
             )
-        self.model_, self.coef_ = model, model._beta.copy()
+        self.model_, self.coef_ = model, model.estimate.coef.copy()
         return self
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
@@ -96,22 +98,14 @@ class CoxPH(_Estimator):
         self,
         *,
         ties: str = "efron",
-        max_iter: int = 50,
-        tol: float = 1e-9,
+        max_iter: int = _core.MAX_ITER,
+        tol: float = _core.TOL,
         n_jobs: int | None = None,
     ) -> None:
         self.ties, self.max_iter, self.tol, self.n_jobs = ties, max_iter, tol, n_jobs
 
     def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
-        return coxph(
-            X,
-            y,
-            ties=self.ties,
-            max_iter=self.max_iter,
-            tol=self.tol,
-            n_jobs=self.n_jobs,
-            **per_row,
-        )
+        return coxph(X, y, **self.get_params(), **per_row)
 
 
 class CoxNet(_Estimator):

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.request import Request
-from .._data.tables import GroupedTable, Table, frame_table
-from .._data.variables import learn_meanings
+from .. import _core
+from .._cox.cox_fit import CoxFit, fit_frame, glance_row
+from .._cox.estimation import FitOptions
 from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed
 from .._errors import (
     DataError,
@@ -25,12 +25,15 @@ from .._errors import (
     shorten,
     warn,
 )
-from .._formula.values import as_factor
-from .._models.cox import FitOptions, fit_request
-from .._models.cox_fit import CoxFit
+from .._executors import CHUNKS, map_chunks, split
+from .._frame.call import ModelCall
+from .._frame.model_frame import ModelFrame
+from .._frame.response import learn_meanings
 from .._running import ProgressBar, check_cancelled
+from .._tables.frames import frame_table
+from .._tables.table import Group, GroupedTable, Table
+from .._tables.values import as_factor
 from .._types import Ints, PerRow, Tabular
-from .executors import CHUNKS, map_chunks, split
 
 #: Smaller fits spend most of their time in Python, where threads only get in each other's way.
 _ROWS_FOR_THREADS = 2000
@@ -73,7 +76,10 @@ class CoxFits(Printable, Mapping[Any, CoxFit]):
 
     def tidy(self, exponentiate: bool = False, *, level: float = 0.95) -> pd.DataFrame:
         """Every fit's `tidy()`, stacked, after ``model`` or the `by` columns."""
-        parts = [fit._tidy(exponentiate, level) for fit in self.values()]
+        parts: list[dict[str, Any]] = [
+            {"term": fit.design.names, **fit.estimate.wald_table(exponentiate, level)}
+            for fit in self.values()
+        ]
         columns = {
             name: np.concatenate([part[name] for part in parts])
             for name in (parts[0] if parts else ())
@@ -82,7 +88,9 @@ class CoxFits(Printable, Mapping[Any, CoxFit]):
 
     def glance(self) -> pd.DataFrame:
         """Every fit's `glance()`, stacked likewise."""
-        return self._keyed(pd.DataFrame([fit._glance() for fit in self.values()]), [1] * len(self))
+        return self._keyed(
+            pd.DataFrame([glance_row(fit) for fit in self.values()]), [1] * len(self)
+        )
 
     def _keyed(self, table: pd.DataFrame, sizes: list[int]) -> pd.DataFrame:
         names = [f"by_{name}" if name in table.columns else name for name in self._key_names]
@@ -105,17 +113,15 @@ class CoxFits(Printable, Mapping[Any, CoxFit]):
         ]
 
 
-def _fit_chunk(chunk: tuple[list[Request | Exception], FitOptions]) -> list[_Outcome]:
-    requests, options = chunk
+def _fit_chunk(chunk: tuple[list[ModelCall | Exception], FitOptions]) -> list[_Outcome]:
+    calls, options = chunk
     outcomes: list[_Outcome] = []
-    for request in requests:
+    for call in calls:
         check_cancelled()
         with collecting_warnings() as found:
             try:
                 outcome = (
-                    request
-                    if isinstance(request, Exception)
-                    else fit_request(request, options, keep_table=True)
+                    call if isinstance(call, Exception) else fit_frame(ModelFrame(call), options)
                 )
             except (DataError, FormulaError, MemoryError) as error:
                 outcome = error.with_traceback(None)
@@ -135,8 +141,8 @@ def coxph_many(
     cluster: PerRow = None,
     subset: PerRow = None,
     robust: bool | None = None,
-    max_iter: int = 50,
-    tol: float = 1e-9,
+    max_iter: int = _core.MAX_ITER,
+    tol: float = _core.TOL,
     n_jobs: int | None = None,
     progress: bool | None = None,
     executor: Executor | None = None,
@@ -162,59 +168,49 @@ def coxph_many(
     {'gender': ['Female', 'Male'], 'n': [81, 44]}
     """
     named, options = _named(formulas), FitOptions(robust, max_iter, tol)
-    table = frame_table(data).snapshot()
+    table = frame_table(data).private()
     by_names: list[Any] = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
-    per_row = {
-        "weights": weights,
-        "strata": strata,
-        "offset": offset,
-        "cluster": cluster,
-        "subset": subset,
-    }
-    keywords = Request.read("~ 1", table, ties, **per_row).keywords
+    per_row = {"weights": weights, "strata": strata, "offset": offset, "cluster": cluster}
+    shared = ModelCall.read("~ 1", table, ties, subset=subset, **per_row)
     grouped, groups = GroupedTable(table), _groups(table, by_names) if by_names else {(): None}
     has_model = not (by_names and isinstance(formulas, str))
-    jobs: dict[tuple[Any, ...], Request | Exception] = {}
+    jobs: dict[tuple[Any, ...], ModelCall | Exception] = {}
     for name, text in named.items():
         try:
-            request = Request.of_formula(text, table, keywords, by_names)
-            known = learn_meanings(table, request.formula) if by_names else None
-            whole: Request | Exception = replace(request, known=known)
+            call = shared.with_text(text, by_names)
+            known = learn_meanings(table, call.formula) if by_names else None
+            whole: ModelCall | Exception = replace(call, known=known)
         except FormulaError as error:
             if not has_model:
                 raise
             whole = error
         for group, rows in groups.items():
             job = whole
-            if rows is not None and isinstance(whole, Request):
-                job = replace(whole, table=grouped.part(rows), keywords=keywords.take(rows))
+            if rows is not None and isinstance(whole, ModelCall):
+                job = replace(
+                    whole, table=Group(grouped, rows), keywords=shared.keywords.take(rows)
+                )
             jobs[(name, *group) if has_model else group] = job
 
-    requests = list(jobs.values())
+    calls = list(jobs.values())
     parts = split(len(jobs), CHUNKS if executor is not None else 8 * CHUNKS)
-    chunks = ((requests[part.start : part.stop], options) for part in parts)
-    bar = ProgressBar("coxph_many", progress)
-    in_threads = table.n_rows >= _ROWS_FOR_THREADS * len(groups)
-    results = map_chunks(
-        _fit_chunk,
-        chunks,
-        len(parts),
-        executor=executor,
-        n_jobs=n_jobs,
-        bar=bar,
-        in_threads=in_threads,
+    chunks = ((calls[part.start : part.stop], options) for part in parts)
+    bar, in_threads = (
+        ProgressBar("coxph_many", progress),
+        table.n_rows >= _ROWS_FOR_THREADS * len(groups),
     )
+    results = map_chunks(_fit_chunk, chunks, len(parts), executor, n_jobs, bar, in_threads)
     values = {key[0] if len(key) == 1 else key: key for key in jobs}
     outcomes = dict(zip(values, (outcome for part in results for outcome in part), strict=True))
-    return _warn_once(
-        CoxFits(
-            {key: fit for key, (fit, _) in outcomes.items() if isinstance(fit, CoxFit)},
-            {key: error for key, (error, _) in outcomes.items() if isinstance(error, Exception)},
-            {key: found for key, (_, found) in outcomes.items() if found},
-            ["model"] * has_model + by_names,
-            values,
-        )
+    fits = CoxFits(
+        {key: fit for key, (fit, _) in outcomes.items() if isinstance(fit, CoxFit)},
+        {key: error for key, (error, _) in outcomes.items() if isinstance(error, Exception)},
+        {key: found for key, (_, found) in outcomes.items() if found},
+        ["model"] * has_model + by_names,
+        values,
     )
+    _warn_once(fits, len(values))
+    return fits
 
 
 def _named(formulas: Any) -> dict[Hashable, str]:
@@ -252,19 +248,18 @@ def _groups(table: Table, names: list[str]) -> dict[tuple[Any, ...], Ints | None
     return dict(zip(keys, np.split(rows, starts[1:]), strict=True))
 
 
-def _warn_once(fits: CoxFits) -> CoxFits:
+def _warn_once(fits: CoxFits, count: int) -> None:
     notes = []
     for verb, where, found in (
-        ("failed", "errors", fits._errors),
-        ("gave warnings", "warnings", fits._warnings),
+        ("failed", "errors", fits.errors),
+        ("gave warnings", "warnings", fits.warnings),
     ):
         if found:
             key, first = next(iter(found.items()))
             first = first[0] if isinstance(first, list) else first
             notes.append(
-                f"{len(found):,} of {len(fits._key_values):,} fits {verb}; see .{where}. For "
+                f"{len(found):,} of {count:,} fits {verb}; see .{where}. For "
                 f"{shorten(repr(key))}: {first}"
             )
     if notes:
         warn("\n".join(notes), RisksetWarning)
-    return fits

@@ -10,27 +10,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._data.columns import engine_array
-from .._data.matrices import MatrixTable, is_sparse, matrix_table
-from .._data.model_data import Prepared, build_engine
-from .._data.request import Request
-from .._data.sample import Sample, take
-from .._data.tables import Table
+from .. import _core
+from .._cox.estimation import check_width
+from .._display.metric_plots import plot_effects
 from .._distributions import two_sided_p
 from .._errors import DataError, InferenceWarning, listing, warn
-from .._formula.numerals import read_numeral
-from .._formula.values import Factor, as_number
-from .._frames import frame, labels
-from .._models.cox import check_width
+from .._executors import CHUNKS, map_chunks, split
+from .._frame.call import ModelCall
+from .._frame.model_data import ModelData, build_engine
+from .._frame.model_frame import ModelFrame
+from .._frame.observations import Observations
 from .._running import ProgressBar, running
+from .._tables.columns import engine_array
+from .._tables.labels import read_numeral
+from .._tables.matrices import MatrixTable, densified, matrix_table
+from .._tables.table import Table
+from .._tables.values import Factor, as_number, take
 from .._types import Array, Floats, PerRow, Tabular
-from .executors import CHUNKS, map_chunks, split
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-#: In the order of the engine's codes.
-_STATUSES = ["ok", "constant", "aliased", "diverging", "not converged", "no events", "not finite"]
 #: Features are read, converted and sent in chunks of at most this many values.
 _CHUNK_VALUES = 1 << 22
 
@@ -39,19 +39,19 @@ _CHUNK_VALUES = 1 << 22
 class _Covariates:
     """All that a worker needs beside its features, without the rest of the caller's frame."""
 
-    sample: Sample
+    used: Observations
     ties: str
     x: Floats
 
 
 def _screen_chunk(chunk: tuple[_Covariates, list[Any]]) -> dict[str, Array]:
     covariates, blocks = chunk
-    sample, n_rows = covariates.sample, len(covariates.sample.labels)
-    engine = build_engine(sample, covariates.ties, [covariates.x], sample.n, None)
-    blocks = [engine_array(block.toarray() if is_sparse(block) else block) for block in blocks]
-    rows = take(np.arange(n_rows, dtype=np.uint32), sample.rows)
+    used, n_rows = covariates.used, len(covariates.used.labels)
+    engine = build_engine(used, covariates.ties, [covariates.x], used.n, None)
+    blocks = [engine_array(densified(block)) for block in blocks]
+    rows = take(np.arange(n_rows, dtype=np.uint32), used.rows)
     return engine.screen(
-        blocks, n_rows, rows, sample.cluster_codes() if sample.wants_robust_variance else None
+        blocks, n_rows, rows, used.cluster_codes() if used.wants_robust_variance else None
     )
 
 
@@ -100,18 +100,9 @@ def screen(
         isinstance(name, str) for name in features
     )
     names: Sequence[str] = [str(name) for name in features] if is_names else []
-    request = Request.read(
-        formula,
-        data,
-        ties,
-        names,
-        weights=weights,
-        strata=strata,
-        offset=offset,
-        cluster=cluster,
-        subset=subset,
-    )
-    table = request.table if is_names else _feature_table(features, request.table)
+    per_row = {"weights": weights, "strata": strata, "offset": offset, "cluster": cluster}
+    call = ModelCall.read(formula, data, ties, names, subset=subset, **per_row)
+    table = call.table if is_names else _feature_table(features, call.table)
     names = names if is_names else table.names
     if not names:
         raise DataError("There are no features to screen.")
@@ -119,11 +110,10 @@ def screen(
         for name in names:
             table.position(name)
     with running(n_jobs):
-        prepared = Prepared.of(request)
-        check_width(prepared.design, prepared.sample.n)
-        sample = replace(prepared.sample, labels=pd.RangeIndex(table.n_rows))
-        covariates = _Covariates(sample, ties, prepared.load(keep_table=True).values())
-    if sample.wants_robust_variance:
+        loaded = ModelData.load(ModelFrame(call), check=check_width, is_kept=False)
+        used = replace(loaded.observations, labels=pd.RangeIndex(table.n_rows))
+        covariates = _Covariates(used, ties, loaded.values())
+    if used.wants_robust_variance:
         warn(
             "p_lr assumes independent rows and no sampling weights, so it is not valid here. p and "
             "q use the robust variance.",
@@ -135,30 +125,17 @@ def screen(
     )
     chunks = ((covariates, blocks) for blocks in _read_features(table, names, parts))
     bar = ProgressBar("screen", progress)
-    results = map_chunks(
-        _screen_chunk,
-        chunks,
-        len(parts),
-        executor=executor,
-        n_jobs=n_jobs,
-        bar=bar,
-        in_threads=False,
-    )
+    results = map_chunks(_screen_chunk, chunks, len(parts), executor, n_jobs, bar, in_threads=False)
     coef, se, chisq, n, status = (
         np.concatenate([part[key] for part in results])
         for key in ("coef", "se", "chisq", "n", "status")
     )
     with np.errstate(all="ignore"):
         p = np.where(status == 0, two_sided_p(coef / se), np.nan)
-    columns = {
-        "coef": coef,
-        "se": se,
-        "p": p,
-        "p_lr": two_sided_p(np.sqrt(chisq)),
-        "q": _false_discovery_rates(p),
-        "n": n,
-    }
-    return frame(columns | {"status": labels(_STATUSES).take(status)}, labels(names, "feature"))
+    columns = {"coef": coef, "se": se, "p": p, "p_lr": two_sided_p(np.sqrt(chisq))}
+    columns |= {"q": _false_discovery_rates(p), "n": n}
+    statuses = pd.Index(_core.SCREEN_STATUSES).take(status).array
+    return pd.DataFrame({**columns, "status": statuses}, pd.Index(names, name="feature"))
 
 
 def _feature_table(features: Any, data: Table) -> Table:
@@ -180,7 +157,7 @@ def _feature_table(features: Any, data: Table) -> Table:
 
 
 def _read_features(table: Table, names: Sequence[str], parts: list[range]) -> Iterator[list[Any]]:
-    are_plain = table.are_plain(names)
+    are_plain = len(table.plain_names(names)) == len(set(names))
     for part in parts:
         own = names[part.start : part.stop]
         if are_plain:
@@ -210,10 +187,8 @@ def plot_volcano(
     table: pd.DataFrame, ax: Axes | None = None, *, fdr: float = 0.05, label: int = 8
 ) -> Axes:
     """Draw a result of `screen`, colouring those with ``q <= fdr`` and naming the top `label`."""
-    from .._display.metric_plots import plot_volcano
-
     if not isinstance(table, pd.DataFrame) or not {"coef", "p", "q", "status"} <= set(
         table.columns
     ):
         raise DataError("plot_volcano needs a result of screen.")
-    return plot_volcano(table, ax, fdr, label)
+    return plot_effects(ax, table, fdr, label)

@@ -12,11 +12,6 @@ from .canvas import COLOURS, GREY, axes, colour, guide, legend, literal
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .._metrics.brier import BrierScore
-    from .._metrics.roc import TimeROC
-    from .._selection.subsets import BestSubsets
-    from .._selection.validation import Validation
-
 _MOST_BARS = 30
 
 
@@ -35,17 +30,11 @@ def _add_curve(ax: Axes, x: pd.Series, y: pd.Series, label: str | None, **placem
     return shade
 
 
-def plot_roc(roc: TimeROC, time: float, ax: Axes | None, label: str | None) -> Axes:
-    curve, ax = roc.curve(time), axes(ax, 4.8, 4.8)
+def plot_roc(ax: Axes | None, curve: pd.DataFrame, label: str) -> Axes:
+    ax = axes(ax, 4.8, 4.8)
     area = np.trapezoid(curve["tpr"], curve["fpr"])
     ax.plot([0, 1], [0, 1], **guide())
-    _add_curve(
-        ax,
-        curve["fpr"],
-        curve["tpr"],
-        f"{label or f'Time {time:g}'}: AUC {area:.3f}",
-        loc="lower right",
-    )
+    _add_curve(ax, curve["fpr"], curve["tpr"], f"{label}: AUC {area:.3f}", loc="lower right")
     ax.set(
         xlabel="1 - specificity",
         ylabel="Sensitivity",
@@ -56,8 +45,8 @@ def plot_roc(roc: TimeROC, time: float, ax: Axes | None, label: str | None) -> A
     return ax
 
 
-def plot_auc(roc: TimeROC, ax: Axes | None, level: float, label: str | None) -> Axes:
-    table, ax = roc.tidy(level).sort_values("time"), axes(ax)
+def plot_auc(ax: Axes | None, tidy: pd.DataFrame, level: float, label: str | None) -> Axes:
+    table, ax = tidy.sort_values("time"), axes(ax)
     shade = _add_curve(ax, table["time"], table["estimate"], label)
     ax.fill_between(
         table["time"], table["conf_low"], table["conf_high"], color=shade, alpha=0.15, linewidth=0
@@ -71,38 +60,28 @@ def plot_auc(roc: TimeROC, ax: Axes | None, level: float, label: str | None) -> 
     return ax
 
 
-def plot_brier(score: BrierScore, ax: Axes | None) -> Axes:
-    table, ax = score.tidy().sort_values("time"), axes(ax)
+def plot_brier(ax: Axes | None, tidy: pd.DataFrame, own: float, null: float) -> Axes:
+    table, ax = tidy.sort_values("time"), axes(ax)
     marker = "o" if len(table) < 10 else None
-    ax.plot(
-        table["time"],
-        table["null_score"],
-        "--",
-        color=GREY,
-        marker=marker,
-        label=f"Kaplan-Meier: {score.null_integrated:.3f}",
-    )
-    ax.plot(
-        table["time"],
-        table["score"],
-        color=COLOURS[0],
-        marker=marker,
-        label=f"Model: {score.integrated:.3f}",
-    )
+    for column, style, shade, label in (
+        ("null_score", "--", GREY, f"Kaplan-Meier: {null:.3f}"),
+        ("score", "-", COLOURS[0], f"Model: {own:.3f}"),
+    ):
+        ax.plot(table["time"], table[column], style, color=shade, marker=marker, label=label)
     ax.legend(frameon=False, title="Integrated", loc="lower right")
     ax.set(xlabel="Time", ylabel="Brier score", ylim=(0, None))
     return ax
 
 
-def plot_subsets(subsets: BestSubsets, ax: Axes | None) -> Axes:
-    table, ax = subsets.table, axes(ax)
+def plot_subsets(ax: Axes | None, table: pd.DataFrame, k: float) -> Axes:
+    ax = axes(ax)
     leaders = table.drop_duplicates("size").sort_values("size")
     ax.plot(table["size"], table["aic"], "o", color="#BBBBBB", markersize=4)
     ax.plot(leaders["size"], leaders["aic"], "o-", color=COLOURS[0], markersize=5)
     ax.plot(table["size"][0], table["aic"][0], "o", color=COLOURS[1], markersize=8)
     ax.set(
         xlabel="Number of terms",
-        ylabel="AIC" if subsets.k == 2 else f"Criterion with k = {subsets.k:.3g}",
+        ylabel="AIC" if k == 2 else f"Criterion with k = {k:.3g}",
         xticks=leaders["size"],
     )
     ax.set_title(
@@ -111,9 +90,9 @@ def plot_subsets(subsets: BestSubsets, ax: Axes | None) -> Axes:
     return ax
 
 
-def plot_inclusion(validation: Validation, ax: Axes | None) -> Axes:
-    top = validation.inclusion.sort_values(ascending=False, kind="stable").head(_MOST_BARS)
-    ax, chosen = axes(ax, 6.4, 1.7 + 0.25 * len(top)), set(validation._chosen)
+def plot_inclusion(ax: Axes | None, inclusion: pd.Series, chosen: list[str], title: str) -> Axes:
+    top = inclusion.sort_values(ascending=False, kind="stable").head(_MOST_BARS)
+    ax = axes(ax, 6.4, 1.7 + 0.25 * len(top))
     bars = ax.barh(
         range(len(top)),
         100 * top,
@@ -127,14 +106,11 @@ def plot_inclusion(validation: Validation, ax: Axes | None) -> Axes:
         xlim=(0, 106),
         ylim=(len(top) - 0.4, -0.6),
     )
-    apparent, _, corrected = validation.table.loc["concordance"].to_numpy()
-    ax.set_title(
-        f"Concordance {apparent:.3f} apparent, {corrected:.3f} corrected", fontsize=10, loc="left"
-    )
+    ax.set_title(title, fontsize=10, loc="left")
     return ax
 
 
-def plot_volcano(table: pd.DataFrame, ax: Axes | None, fdr: float, label: int) -> Axes:
+def plot_effects(ax: Axes | None, table: pd.DataFrame, fdr: float, label: int) -> Axes:
     table, ax = table[table["status"] == "ok"].sort_values("p"), axes(ax)
     height, is_found = -np.log10(table["p"].clip(1e-300)), table["q"] <= fdr
     for rows, shade in ((~is_found, "#BBBBBB"), (is_found, COLOURS[1])):

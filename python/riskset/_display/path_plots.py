@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from .._errors import DataError
 from .._types import Array, Floats
@@ -12,9 +13,6 @@ from .canvas import COLOURS, GREY, axes, colour, guide, literal, spread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from .._penalized.cross_validation import CoxCV
-    from .._penalized.path import CoxPath
 
 _X_TITLES = {"lambda": "log(lambda)", "norm": "L1 norm", "dev": "Share of deviance explained"}
 _MOST_LINES = 400
@@ -35,12 +33,18 @@ def _positive(lambdas: Floats) -> int:
 
 
 def plot_path(
-    path: CoxPath, xvar: str, label: bool | int, mark: float | None, ax: Axes | None
+    ax: Axes | None,
+    table: pd.DataFrame,
+    dev_ratio: Floats,
+    xvar: str,
+    label: bool | int,
+    mark: float | None,
 ) -> Axes:
-    count = _positive(path.lambdas.to_numpy()) if xvar == "lambda" else len(path)
-    table, lambdas = path.coefs.iloc[:, :count], path.lambdas.to_numpy()[:count]
-    ax, coefs = axes(ax, 7.2, 4.8), table.to_numpy()
-    scales = {"norm": np.abs(coefs).sum(axis=0), "dev": path.dev_ratio.to_numpy()}
+    """`table` holds the coefficients by lambdas."""
+    count = _positive(table.columns.to_numpy()) if xvar == "lambda" else len(dev_ratio)
+    ax, coefs = axes(ax, 7.2, 4.8), table.to_numpy()[:, :count]
+    lambdas = table.columns.to_numpy()[:count]
+    scales = {"norm": np.abs(coefs).sum(axis=0), "dev": dev_ratio}
     x = np.log(lambdas) if xvar == "lambda" else scales[xvar]
     # With more paths than labels, name those that matter at the marked lambda.
     focus = -1 if mark is None else int(np.abs(lambdas - mark).argmin())
@@ -60,7 +64,7 @@ def plot_path(
         ax.plot(x, coefs[row], color=colour(k), linewidth=1.4, marker="o" if count == 1 else None)
     ax.axhline(0, color=GREY, linewidth=0.6)
     ax.set(xlabel=_X_TITLES[xvar], ylabel="Coefficient")
-    _count_on_top(ax, x, path.n_nonzero.to_numpy())
+    _count_on_top(ax, x, np.count_nonzero(coefs, axis=0))
     if mark is not None and lambdas[-1] <= mark <= lambdas[0]:
         at = float(np.interp(-mark, -lambdas, x))
         ax.axvline(at, **guide())
@@ -107,35 +111,19 @@ def _name_paths(ax: Axes, x: Floats, ends: Floats, names: list[str]) -> None:
     ax.set_xlim(*sorted([x[0] - 0.03 * reach, x[-1] + room * reach]))
 
 
-def plot_cross_validation(cv: CoxCV, ax: Axes | None) -> Axes:
-    count = _positive(cv.lambdas.to_numpy())
-    ax, x = axes(ax), np.log(cv.lambdas.to_numpy()[:count])
-    mean, se = cv.mean.to_numpy()[:count], cv.se.to_numpy()[:count]
-    ax.errorbar(
-        x,
-        mean,
-        se,
-        fmt="o",
-        color=COLOURS[1],
-        markersize=3,
-        ecolor="#BBBBBB",
-        elinewidth=0.8,
-        capsize=1.5,
-    )
-    for lam, name, style in (
-        (cv.lambda_min, "lambda_min", "--"),
-        (cv.lambda_1se, "lambda_1se", ":"),
-    ):
+def plot_cross_validation(
+    ax: Axes | None, tidy: pd.DataFrame, chosen: dict[str, float], measure: str
+) -> Axes:
+    """`chosen` names the two lambdas to mark."""
+    table, ax = tidy.head(_positive(tidy["lambda"].to_numpy())), axes(ax)
+    x, bars = np.log(table["lambda"].to_numpy()), {"ecolor": "#BBBBBB", "elinewidth": 0.8}
+    mean, se = table["estimate"], table["std_error"]
+    ax.errorbar(x, mean, se, fmt="o", color=COLOURS[1], markersize=3, capsize=1.5, **bars)  # type: ignore[arg-type]
+    for (name, lam), style in zip(chosen.items(), ("--", ":"), strict=True):
         if lam > 0:
-            ax.axvline(
-                np.log(lam),
-                **guide(linestyle=style, color="#333333", linewidth=1),
-                label=f"{name} = {lam:.3g}",
-            )
+            line = guide(linestyle=style, color="#333333", linewidth=1, label=f"{name} = {lam:.3g}")
+            ax.axvline(np.log(lam), **line)
     ax.legend(frameon=True, edgecolor="none", fontsize=9)
-    ax.set(
-        xlabel="log(lambda)",
-        ylabel="Concordance" if cv.measure == "C" else "Partial likelihood deviance",
-    )
-    _count_on_top(ax, x, cv.path.n_nonzero.to_numpy())
+    ax.set(xlabel="log(lambda)", ylabel=measure.capitalize())
+    _count_on_top(ax, x, table["n_nonzero"].to_numpy())
     return ax

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from html import escape
 from typing import TypeAlias
 
+import numpy as np
+
 from .._errors import shorten
+from .._types import Floats
 
 #: Longer tables are cut here; `tidy()` has all of them.
 MOST_ROWS = 40
@@ -129,6 +132,23 @@ def stars(p: float) -> str:
         ),
         "",
     )
+
+
+def coefficient_grid(
+    names: Sequence[str], table: Mapping[str, Floats], p_header: str = "p", with_stars: bool = False
+) -> Grid:
+    head = {name: values[:MOST_ROWS].tolist() for name, values in table.items()}
+    columns = {name: numbers(head[name]) for name in head if name not in ("z", "p")}
+    if "z" in head:
+        columns |= {"z": fixed(head["z"], 3), p_header: [p_value(p) for p in head["p"]]}
+    if with_stars:
+        columns[""] = [stars(p) for p in head["p"]]
+    return Grid(names[:MOST_ROWS], columns, len(names) - MOST_ROWS)
+
+
+def evenly_spaced(length: int, most: int = MOST_ROWS // 3) -> list[int]:
+    """Which rows of a long table to print."""
+    return sorted(set(np.linspace(0, length - 1, most).round().astype(int).tolist()))
 
 
 def call_line(function: str, formula: str) -> str:

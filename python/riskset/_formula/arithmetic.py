@@ -8,10 +8,9 @@ from functools import reduce
 import numpy as np
 
 from .._errors import DataError, DataWarning, FormulaError, listing, warn
-from .._types import Array, Floats
-from .calls import Arguments, function
-from .numerals import plain_spelling
-from .values import (
+from .._tables.labels import sort_levels
+from .._tables.untidy import plain_spelling
+from .._tables.values import (
     Dates,
     Factor,
     Logical,
@@ -22,8 +21,9 @@ from .values import (
     is_missing,
     length,
     logical,
-    sort_levels,
 )
+from .._types import Array, Floats
+from .calls import Arguments, function
 
 _Binary = Callable[[Array, Array], Array]
 _ARITHMETIC: dict[str, _Binary] = {

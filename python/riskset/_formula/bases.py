@@ -1,4 +1,4 @@
-"""Scaling, polynomials and splines. All contact with formulaic and SciPy's splines is here."""
+"""Scaling, polynomials and splines."""
 
 from __future__ import annotations
 
@@ -7,28 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._errors import DataError
+from .._tables.formulaic_bridge import b_splines, orthogonal_polynomials
+from .._tables.values import Basis, Logical, Value
 from .._types import Floats
 from .calls import Arguments, function
-from .values import Basis, Logical, Value
 
+#: Past this degree the recurrence is mostly rounding error.
 MOST_POLYNOMIAL_DEGREE = 25
 _MOST_SPLINE_COLUMNS = 1000
-
-
-def _orthogonal(x: Floats, degree: int, state: dict[str, Any]) -> Floats:
-    from formulaic.transforms import poly
-
-    return np.array(poly(x, degree=degree, _state=state), float)
-
-
-def polynomial_contrasts(n_levels: int, label: str) -> Floats:
-    """R's `contr.poly`: levels by degrees."""
-    if n_levels > MOST_POLYNOMIAL_DEGREE + 1:
-        raise DataError(
-            f"{label} is an ordered factor with {n_levels:,} levels, too many for polynomial "
-            f"contrasts. Write factor({label}, ordered = FALSE) or as.numeric({label})."
-        )
-    return _orthogonal(np.linspace(-1, 1, n_levels), n_levels - 1, {})
 
 
 def _finite_input(args: Arguments) -> Floats:
@@ -85,7 +71,7 @@ def _poly(args: Arguments) -> Value:
         # The basis does not depend on location or scale, but its sums of squares could overflow.
         centre, spread = float(present.mean()), float(np.ptp(present))
         found: dict[str, Any] = {}
-        _orthogonal((present - centre) / spread, degree, found)
+        orthogonal_polynomials((present - centre) / spread, degree, found)
         lists = {
             key: [float(found[key][k]) for k in sorted(found[key])] for key in ("alpha", "norms2")
         }
@@ -94,7 +80,7 @@ def _poly(args: Arguments) -> Value:
     learnt = args.learn(recurrence)
     centre, spread = learnt["scaling"]
     state = {key: dict(enumerate(learnt[key])) for key in ("alpha", "norms2")}
-    return _result(_orthogonal((x - centre) / spread, degree, state))
+    return _result(orthogonal_polynomials((x - centre) / spread, degree, state))
 
 
 def _knots(args: Arguments, x: Floats, columns_without_knots: int) -> list[float]:
@@ -128,11 +114,11 @@ def _knots(args: Arguments, x: Floats, columns_without_knots: int) -> list[float
     return [float(knot) for knot in (low, *inner, high)]
 
 
-def _b_splines(knots: list[float], degree: int, mixture: Floats | None = None) -> Any:
+def _cubic_splines(knots: list[float], mixture: Floats) -> Any:
+    """SciPy's, since formulaic has no derivatives and its natural basis is not R's."""
     from scipy.interpolate import BSpline
 
-    padded = np.array([knots[0]] * degree + knots + [knots[-1]] * degree)
-    return BSpline(padded, np.eye(len(knots) + degree - 1) if mixture is None else mixture, degree)
+    return BSpline(np.pad(knots, 3, mode="edge"), mixture, 3)
 
 
 @function("bs", "x df knots degree intercept Boundary.knots")
@@ -144,7 +130,7 @@ def _bs(args: Arguments) -> Value:
     )
     knots = args.learn(lambda: _knots(args, x, degree + intercept))
     args.check_size(len(x) * len(knots))
-    return _result(_b_splines(knots, degree)(x)[:, 1 - intercept :])
+    return _result(b_splines(x, knots, degree)[:, 1 - intercept :])
 
 
 @function("ns", "x df knots intercept Boundary.knots")
@@ -158,8 +144,8 @@ def _ns(args: Arguments) -> Value:
 def natural_spline(x: Floats, knots: list[float], intercept: bool) -> Floats:
     ends, kept = [knots[0], knots[-1]], np.eye(len(knots) + 2)[:, 1 - intercept :]
     # The cubic splines with no curvature at either boundary, continued as straight lines.
-    curvature = _b_splines(knots, 3, kept)(ends, nu=2)
-    natural = _b_splines(knots, 3, kept @ np.linalg.qr(curvature.T, mode="complete").Q[:, 2:])
+    curvature = _cubic_splines(knots, kept)(ends, nu=2)
+    natural = _cubic_splines(knots, kept @ np.linalg.qr(curvature.T, mode="complete").Q[:, 2:])
     inside = np.clip(x, knots[0], knots[-1])
     values: Floats = natural(inside)
     beyond = np.flatnonzero(np.abs(x - inside) > 0)

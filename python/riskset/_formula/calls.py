@@ -9,9 +9,9 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from .._errors import FormulaError, listing, shorten
+from .._tables.values import Factor, Value, as_number, length
 from .._types import Floats
 from .syntax import Call, Literal, Node, deparse
-from .values import Factor, Value, as_number, length
 
 State = TypeVar("State")
 

@@ -5,21 +5,23 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate, product
 from typing import TypeAlias
 
 import numpy as np
 
-from .._cached import cached_property
 from .._errors import DataError, listing
+from .._tables.formulaic_bridge import contrast_matrix
+from .._tables.values import Basis, Factor, Value
 from .._types import Array, Ints
-from .bases import polynomial_contrasts
-from .evaluate import Memory
+from .bases import MOST_POLYNOMIAL_DEGREE
+from .evaluate import Learnt
 from .syntax import Name, Node, quote_name
 from .terms import Formula, Term, term_label
-from .values import Basis, Factor, Value
 
+#: Far above real designs, and low enough to refuse an identifier before memory runs out.
 MOST_COLUMNS = 1_000_000
 MOST_ENTRIES = 1_000_000_000
 
@@ -55,7 +57,7 @@ class Coding:
 class Design:
     formula: Formula
     codings: Mapping[str, Coding]
-    memory: Memory
+    learnt: Learnt
     #: In place of the coding that the formula implies.
     given: Sequence[CodedTerm] | None = None
     #: From the formula and from keywords. None stands for an array that the caller passed.
@@ -63,6 +65,8 @@ class Design:
     offsets: Sequence[Node | None] = ()
     #: For a model of `(x, y)`: the names of all of x's columns.
     x_names: Sequence[str] | None = None
+    #: If x came with terms of its own: the columns of each.
+    x_terms: Mapping[frozenset[str], Sequence[str]] = field(default_factory=dict)
 
     def for_formula(self, formula: Formula) -> Design:
         """The design of another formula in the same variables."""
@@ -75,17 +79,20 @@ class Design:
     @property
     def bare_columns(self) -> Sequence[str] | None:
         """The table's columns, if the design is no more than those."""
-        return self.formula.columns if self.given is None and not self.codings else None
+        is_bare = self.given is None and not (self.codings or self.x_terms)
+        return self.formula.columns if is_bare else None
 
     @cached_property
     def widths(self) -> list[int]:
-        codings = self.codings
-        if not codings:
-            return [1] * len(self.coded)
-        return [
-            math.prod([codings[label].width(label in full) for label in term if label in codings])
-            for term, full in self.coded
-        ]
+        if self.bare_columns is not None:
+            return [1] * self.n_columns
+        return list(map(self.width, self.coded))
+
+    def width(self, coded: CodedTerm) -> int:
+        (term, full), codings = coded, self.codings
+        if self.x_terms and frozenset(term) in self.x_terms:
+            return len(self.x_terms[frozenset(term)])
+        return math.prod(codings[label].width(label in full) for label in term if label in codings)
 
     @cached_property
     def n_columns(self) -> int:
@@ -110,6 +117,9 @@ class Design:
         if (bare := self.bare_columns) is not None:
             return list(bare if is_matrix else map(quote_name, bare))
         for term, full in self.coded:
+            if frozenset(term) in self.x_terms:
+                names += self.x_terms[frozenset(term)]
+                continue
             if len(term) == 1 and term[0] not in self.codings:
                 node = self.formula.variables[term[0]]
                 names.append(node.name if is_matrix and type(node) is Name else term[0])
@@ -125,7 +135,7 @@ class Design:
 
     def terms_using(self, coef: Array) -> list[int]:
         """The positions of the terms that have a coefficient other than zero."""
-        owners = np.repeat(np.arange(len(self.coded)), self.widths)
+        owners = np.repeat(np.arange(len(self.widths)), self.widths)
         return list(map(int, np.unique(owners[coef != 0])))
 
     def check_size(self, n_rows: int) -> None:
@@ -162,8 +172,13 @@ class Design:
         if not isinstance(value, Factor):
             assert isinstance(value, np.ndarray)
             return value[:, None]
-        if value.ordered and not is_full:
-            return polynomial_contrasts(len(value.levels), label).T.take(value.codes, axis=1).T
+        if (scheme := self.codings[label].scheme) != "treatment" and not is_full:
+            if len(value.levels) > MOST_POLYNOMIAL_DEGREE + 1:
+                raise DataError(
+                    f"{label} has {len(value.levels):,} levels, too many for polynomial contrasts. "
+                    f"Write factor({label}, ordered = FALSE) or as.numeric({label})."
+                )
+            return contrast_matrix(scheme, len(value.levels)).T.take(value.codes, axis=1).T
         wanted: Ints = np.arange(0 if is_full else 1, len(value.levels), dtype=value.codes.dtype)
         dummies: Array = wanted[:, None] == value.codes
         return dummies.T

@@ -6,19 +6,18 @@ import math
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._errors import DataError, FormulaError, blaming, shorten, suggestion
+from .._tables.labels import composed
+from .._tables.table import Table
+from .._tables.values import Dates, Factor, Logical, Value, as_number, is_missing, kind_of, length
 from . import bases, factors  # noqa: F401 (they enter their functions in the table)
 from .arithmetic import apply_operator, apply_unary
 from .calls import FUNCTIONS, Arguments, match_arguments
 from .syntax import Call, Chain, Dot, Literal, Name, Node, Parenthesised, Unary, deparse, nodes_in
-from .values import Dates, Factor, Logical, Value, as_number, composed, is_missing, kind_of, length
-
-if TYPE_CHECKING:
-    from .._data.tables import Table
 
 _FALLBACKS = {"T": Literal(True), "F": Literal(False), "pi": Literal(math.pi)}
 _UNSUPPORTED = {
@@ -33,7 +32,7 @@ _UNSUPPORTED = {
 
 
 @dataclass
-class Memory:
+class Learnt:
     """What evaluation learnt from the training rows. All of it is plain JSON data."""
 
     #: By the text of a call: its knots, levels or moments.
@@ -43,30 +42,30 @@ class Memory:
     #: Whether it came from a file, and so may hold anything.
     is_loaded: bool = False
 
-    def copy(self) -> Memory:
+    def copy(self) -> Learnt:
         columns = {name: dict(kind) for name, kind in self.columns.items()}
-        return Memory(dict(self.states), columns, self.is_loaded)
+        return Learnt(dict(self.states), columns, self.is_loaded)
 
-    def needed_by(self, expressions: Iterable[Node]) -> Memory:
+    def needed_by(self, expressions: Iterable[Node]) -> Learnt:
         nodes = [node for expression in expressions for node in nodes_in(expression)]
         calls = {deparse(node) for node in nodes if type(node) is Call}
         names = {node.name for node in nodes if type(node) is Name}
-        return Memory(
+        return Learnt(
             {call: state for call, state in self.states.items() if call in calls},
             {name: kind for name, kind in self.columns.items() if name in names},
         )
 
 
 class Evaluator:
-    def __init__(self, table: Table, memory: Memory, *, is_training: bool) -> None:
-        self.table, self.memory, self.is_training = table, memory, is_training
+    def __init__(self, table: Table, learnt: Learnt, *, is_training: bool) -> None:
+        self.table, self.learnt, self.is_training = table, learnt, is_training
         self._columns: dict[str, Value] = {}
 
     def per_row(self, node: Node) -> Value:
         """The value of a whole variable, which has one entry for each row."""
         if type(node) is Name and node.name in self.table.positions:
             return self.column(node.name)
-        guard = blaming("The saved model") if self.memory.is_loaded else nullcontext()
+        guard = blaming("The saved model") if self.learnt.is_loaded else nullcontext()
         with np.errstate(all="ignore"), guard:
             value = self.evaluate(node)
         if length(value) != self.table.n_rows:
@@ -103,19 +102,19 @@ class Evaluator:
 
     def arguments(self, call: Call, parameters: list[str]) -> Arguments:
         return Arguments(
-            call, *match_arguments(call, parameters), self.evaluate, self.memory.states
+            call, *match_arguments(call, parameters), self.evaluate, self.learnt.states
         )
 
     def column(self, name: str) -> Value:
         if name not in self._columns:
             value = self.table.column(name)
             if not self.is_training:
-                if name in self.memory.columns or not isinstance(value, np.ndarray):
+                if name in self.learnt.columns or not isinstance(value, np.ndarray):
                     value = _as_trained(
-                        value, self.memory.columns.get(name, {"kind": "numeric"}), name
+                        value, self.learnt.columns.get(name, {"kind": "numeric"}), name
                     )
             elif not isinstance(value, np.ndarray):
-                self.memory.columns.setdefault(name, _describe(value))
+                self.learnt.columns.setdefault(name, _describe(value))
             self._columns[name] = value
         return self._columns[name]
 

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from .._errors import DataError, listing, shorten
+from .._tables.values import Factor, Value, as_factor, as_number, as_typed, length
 from .._types import Floats
 from .calls import Arguments, function
 from .syntax import deparse
-from .values import Factor, Value, as_factor, as_number, as_typed, length
 
 _MOST_COMBINATIONS = 100_000
 

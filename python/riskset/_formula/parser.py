@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from itertools import islice
 from typing import NoReturn
 
@@ -41,11 +40,6 @@ def parse_formula(text: object) -> tuple[Node | None, Node]:
     """The two sides of `response ~ terms`. Without a `~`, all of it is the right side."""
     if not isinstance(text, str):
         raise FormulaError(f"A formula must be a string, not {type(text).__name__}.")
-    return _parse_formula(text)
-
-
-@lru_cache(maxsize=32)
-def _parse_formula(text: str) -> tuple[Node | None, Node]:
     parser = _Parser(text)
     left = None if parser.peek() == "~" else parser.expression()
     if left is not None and parser.peek() != "~":

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from .._tables.labels import exact_number
+
 
 @dataclass(slots=True)
 class Name:
@@ -76,26 +78,6 @@ def quote_name(name: str) -> str:
 
 def quote_text(text: str) -> str:
     return '"' + text.translate(_ESCAPES).replace('"', '\\"') + '"'
-
-
-def format_number(value: float) -> str:
-    """R's spelling: 15 significant digits, in the shorter of fixed and scientific notation."""
-    if not math.isfinite(value):
-        return "NA" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
-    plain = f"{value + 0.0:.15g}"
-    if "000" not in plain and "e" not in plain:
-        return plain
-    mantissa, exponent = f"{value:.14e}".split("e")
-    mantissa = mantissa.rstrip("0").rstrip(".")
-    decimals = max(len(mantissa.partition(".")[2]) - int(exponent), 0)
-    fixed, scientific = f"{value:.{decimals}f}", f"{mantissa}e{exponent}"
-    return fixed if len(fixed) <= len(scientific) else scientific
-
-
-def exact_number(value: float) -> str:
-    """As `format_number`, with more digits if 15 would change the value."""
-    text = format_number(value)
-    return text if not math.isfinite(value) or float(text) == value else repr(value)
 
 
 def deparse(node: Node) -> str:

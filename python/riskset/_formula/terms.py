@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property
 from typing import TypeAlias
 
-from .._cached import cached_property
 from .._errors import FormulaError, shorten
 from .parser import parse_formula
 from .syntax import (
@@ -20,7 +19,6 @@ from .syntax import (
     Parenthesised,
     Unary,
     deparse,
-    nodes_in,
     quote_name,
 )
 
@@ -41,41 +39,20 @@ def term_label(term: Term) -> str:
 
 
 class Formula:
-    #: If each term is one bare column, as with a matrix or a plain sum: their names, and
-    #: those of the columns that were taken away.
+    #: Set for a `ColumnSum` alone.
     columns: Sequence[str] | None = None
-    removed: Sequence[str] = ()
 
     def __init__(
         self, response: Node | None, variables: Mapping[str, Node], terms: tuple[Term, ...]
     ) -> None:
+        """`variables` are by label, and as in R include any that was removed again.
+
+        `terms` are by degree, and include strata, cluster and offset terms.
+        """
         self.response, self.variables, self.terms = response, variables, terms
-
-    @classmethod
-    def of_columns(
-        cls, names: Sequence[str], response: Node | None = None, removed: Sequence[str] = ()
-    ) -> Formula:
-        """It costs nothing for each column until its terms are asked for."""
-        formula = cls.__new__(cls)
-        vars(formula).update(response=response, columns=names, removed=removed, specials={})
-        return formula
-
-    @cached_property
-    def variables(self) -> Mapping[str, Node]:
-        """By label, in order of first appearance. As in R, a removed variable is still here."""
-        return {quote_name(name): Name(name) for name in [*(self.columns or ()), *self.removed]}
-
-    @cached_property
-    def terms(self) -> tuple[Term, ...]:
-        """By degree, including strata, cluster and offset terms."""
-        return tuple((label,) for label in self.variables)[
-            : len(self.variables) - len(self.removed)
-        ]
 
     def unused(self) -> list[Node]:
         """The variables that no term has."""
-        if self.columns is not None:
-            return [Name(name) for name in self.removed]
         used = {label for term in self.terms for label in term}
         return [node for label, node in self.variables.items() if label not in used]
 
@@ -96,12 +73,7 @@ class Formula:
         return {label: kind for label, kind in found.items() if label in used}
 
     def special(self, kind: str) -> list[Node]:
-        specials = self.specials
-        return (
-            [self.variables[label] for label in specials if specials[label] == kind]
-            if specials
-            else []
-        )
+        return [self.variables[label] for label, own in self.specials.items() if own == kind]
 
     @cached_property
     def predictors(self) -> tuple[Term, ...]:
@@ -141,25 +113,33 @@ class Formula:
         return f"{deparse(self.response)} ~ {right}" if self.response else f"~ {right}"
 
 
-def read_formula(text: str, dot: Callable[[Node | None, Node], Formula]) -> Formula:
-    """Parse and expand. `dot(left, right)` gives the terms that a dot stands for."""
-    left, right = parse_formula(text)
-    return _without_dot(text) or expand(left, right, lambda: dot(left, right))
+class ColumnSum(Formula):
+    """Bare columns, added up. Thousands of them cost nothing until the terms are asked for."""
 
+    columns: Sequence[str]
 
-@lru_cache(maxsize=32)
-def _without_dot(text: str) -> Formula | None:
-    """Such a formula does not depend on the data, and is often fitted many times."""
-    left, right = parse_formula(text)
-    has_dot = "." in text and any(type(node) is Dot for node in nodes_in(right))
-    return None if has_dot else expand(left, right, lambda: Formula.of_columns([]))
+    def __init__(
+        self, columns: Sequence[str], response: Node | None = None, removed: Sequence[str] = ()
+    ) -> None:
+        self.response, self.columns, self._removed, self.specials = response, columns, removed, {}
+
+    @cached_property
+    def variables(self) -> Mapping[str, Node]:  # type: ignore[override]
+        return {quote_name(name): Name(name) for name in [*self.columns, *self._removed]}
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:  # type: ignore[override]
+        return tuple((label,) for label in self.variables)[: len(self.columns)]
+
+    def unused(self) -> list[Node]:
+        return [Name(name) for name in self._removed]
 
 
 def expand(response: Node | None, right: Node, dot: Callable[[], Formula]) -> Formula:
     """Expand a right-hand side, in which `dot()` gives the terms that a dot stands for."""
     if type(right) is Dot:
         return dot().with_response(response)
-    if (plain := _plain_sum(response, right, dot)) is not None:
+    if (plain := _column_sum(response, right, dot)) is not None:
         return plain
     algebra = _Algebra(dot)
     numbered = algebra.sum_part(right)
@@ -171,7 +151,7 @@ def expand(response: Node | None, right: Node, dot: Callable[[], Formula]) -> Fo
     return formula
 
 
-def _plain_sum(response: Node | None, node: Node, dot: Callable[[], Formula]) -> Formula | None:
+def _column_sum(response: Node | None, node: Node, dot: Callable[[], Formula]) -> Formula | None:
     """The formula, if it only adds and removes bare columns, as a wide one does."""
     columns: dict[str, None] = {}
     removed: dict[str, None] = {}
@@ -181,14 +161,14 @@ def _plain_sum(response: Node | None, node: Node, dot: Callable[[], Formula]) ->
         elif operator == "-" and type(part) is Name:
             removed[part.name] = columns.pop(part.name, None)
         elif operator == "+" and type(part) is Dot and not columns and not removed:
-            if (others := dot()).columns is None or others.removed:
+            if (others := dot()).columns is None or others.unused():
                 return None
             columns = dict.fromkeys(others.columns or ())
         else:
             return None
     if len(columns) > MOST_TERMS or not columns.keys().isdisjoint(removed):
         return None
-    return Formula.of_columns(list(columns), response, list(removed))
+    return ColumnSum(list(columns), response, list(removed))
 
 
 def _settle_specials(formula: Formula) -> Formula:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .._data.columns import read_numbers
-from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed
+from .._display.metric_plots import plot_brier
+from .._display.report import Grid, Printable, Report, counts, evenly_spaced, fixed
 from .._errors import DataError
-from .._models.model import Model
+from .._model.model import Model
+from .._tables.columns import read_numbers
 from .._types import PerRow
 from .scores import Scores
 
@@ -51,14 +52,10 @@ class BrierScore(Printable):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the score over time beside the Kaplan-Meier null model."""
-        from .._display.metric_plots import plot_brier
-
-        return plot_brier(self, ax)
+        return plot_brier(ax, self.tidy(), self.integrated, self.null_integrated)
 
     def _report(self) -> Report:
-        table = self._table.iloc[
-            np.unique(np.linspace(0, len(self._table) - 1, MOST_ROWS // 3).round().astype(int))
-        ]
+        table = self._table.iloc[evenly_spaced(len(self._table))]
         columns = {
             "time": counts(table.index),
             "Brier": fixed(table["score"], 4),
@@ -109,7 +106,7 @@ def brier(
         raise DataError(f"brier needs a model that predicts survival, not {type(model).__name__}.")
     scores = Scores.read(model, newdata, weights=weights, strata=strata, offset=offset)
     times = read_numbers(times, "times")
-    codes = np.zeros(scores.sample.n) if scores.model_strata is None else scores.model_strata
+    codes = np.zeros(scores.observations.n) if scores.model_strata is None else scores.model_strata
     found = scores.pooled("brier").brier(
         scores.risk, codes.astype(np.uint32), times, scores.log_hazards(times).ravel()
     )

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._data.columns import read_numbers
+from .._arguments import check_choice, check_number
 from .._display.report import Grid, Printable, Report, counts, fixed
-from .._errors import DataError, check_choice, check_number
-from .._models.fitted import FittedModel
+from .._errors import DataError
+from .._model.fitted_model import FittedModel
+from .._tables.columns import read_numbers
 from .._types import PerRow
 from .scores import Scores
 
@@ -95,12 +96,12 @@ def concordance(
     tau, uno = None if is_unlimited else check_number("tau", tau), method == "uno"
     per_row = {"weights": weights, "strata": strata, "cluster": cluster, "offset": offset}
     if isinstance(model, FittedModel) and all(v is None for v in (newdata, *per_row.values())):
-        sample = model._data.sample
-        found = model._data.engine.concordance(model._model, uno, tau, sample.clusters)
+        used = model.data.observations
+        found = model.data.engine.concordance(model.in_engine, uno, tau, used.clusters)
     else:
         scores = Scores.read(model, newdata, needs_baseline=False, **per_row)
-        sample = scores.sample
-        found = _core.FollowUp(sample.outcome()).concordance(scores.risk, uno, tau, sample.clusters)
+        used = scores.observations
+        found = _core.FollowUp(used.outcome()).concordance(scores.risk, uno, tau, used.clusters)
         if math.isnan(found["estimate"]):
             raise DataError("No pair of rows is comparable: no event has another row outliving it.")
-    return Concordance(**found, n=sample.n)
+    return Concordance(**found, n=used.n)

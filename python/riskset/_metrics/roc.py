@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._cached import cached_property
-from .._data.columns import read_numbers
-from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed
+from .._arguments import check_number
+from .._display.metric_plots import plot_auc, plot_roc
+from .._display.report import Grid, Printable, Report, counts, evenly_spaced, fixed
 from .._distributions import critical_value, two_sided_p
-from .._errors import DataError, check_number
+from .._errors import DataError
+from .._tables.columns import read_numbers
 from .._types import Floats, PerRow
 from .scores import Scores
 
@@ -27,8 +29,8 @@ class TimeROC(Printable):
     """The result of `time_roc`. Curves and standard errors are worked out when asked for."""
 
     inclusive: bool
-    _scores: Scores
-    _times: Floats
+    scores: Scores
+    times: Floats
 
     @property
     def auc(self) -> pd.Series:
@@ -62,15 +64,15 @@ class TimeROC(Printable):
             raise DataError(
                 f"compare needs another result of time_roc, not {type(other).__name__}."
             )
-        if not self._scores.sample.has_same_rows(other._scores.sample):
+        if not self.scores.observations.has_same_rows(other.scores.observations):
             raise DataError(
                 "The two scores are for different rows or weights, so they cannot be paired."
             )
-        if self.inclusive != other.inclusive or not np.array_equal(self._times, other._times):
+        if self.inclusive != other.inclusive or not np.array_equal(self.times, other.times):
             raise DataError(
                 "The two results must have the same times and the same setting of inclusive."
             )
-        difference, se = self._auc - other._auc, self._errors([self, other])
+        difference, se = self._auc - other.auc.to_numpy(), self._errors([self, other])
         with np.errstate(all="ignore"):
             p = two_sided_p(np.where((difference == 0) & (se == 0), 0, difference / se))
         return pd.DataFrame({"difference": difference, "se": se, "p": p}, self._index)
@@ -84,27 +86,24 @@ class TimeROC(Printable):
         self, time: float | None = None, ax: Axes | None = None, *, label: str | None = None
     ) -> Axes:
         """Draw the ROC curve at `time`, which may be left out if there is only one."""
-        from .._display.metric_plots import plot_roc
-
-        if time is None and len(self._times) != 1:
+        if time is None and len(self.times) != 1:
             raise DataError("Say which time to draw the curve at, or use plot_auc().")
-        return plot_roc(self, float(self._times[0]) if time is None else time, ax, label)
+        time = float(self.times[0]) if time is None else time
+        return plot_roc(ax, self.curve(time), label or f"Time {time:g}")
 
     def plot_auc(
         self, ax: Axes | None = None, *, level: float = 0.95, label: str | None = None
     ) -> Axes:
         """Draw the AUC over time, with its pointwise band."""
-        from .._display.metric_plots import plot_auc
-
-        return plot_auc(self, ax, level, label)
+        return plot_auc(ax, self.tidy(level), level, label)
 
     @property
     def _index(self) -> pd.Index:
-        return pd.Index(self._times, name="time", copy=True)
+        return pd.Index(self.times, name="time", copy=True)
 
     @cached_property
     def _follow_up(self) -> _core.FollowUp:
-        return self._scores.pooled("time_roc")
+        return self.scores.pooled("time_roc")
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_follow_up"}
@@ -112,14 +111,14 @@ class TimeROC(Printable):
     @staticmethod
     def _risks(times: Floats, results: list[TimeROC]) -> Iterator[tuple[Floats, list[Floats]]]:
         """Times, with each result's risk then. Across strata, that depends on the baselines too."""
-        scores = [result._scores for result in results]
+        scores = [result.scores for result in results]
         is_fixed = all(score.model_strata is None for score in scores)
         for part in [times] if is_fixed else times[:, None]:
             yield part, [score.risk_at(part) for score in scores]
 
     @cached_property
     def _auc(self) -> Floats:
-        parts = self._risks(self._times, [self])
+        parts = self._risks(self.times, [self])
         return np.concatenate(
             [self._follow_up.auc(risk, times, self.inclusive) for times, (risk,) in parts]
         )
@@ -129,7 +128,7 @@ class TimeROC(Printable):
         return self._errors([self])
 
     def _errors(self, results: list[TimeROC]) -> Floats:
-        clusters, parts = self._scores.sample.clusters, self._risks(self._times, results)
+        clusters, parts = self.scores.observations.clusters, self._risks(self.times, results)
         return np.concatenate(
             [
                 self._follow_up.auc_errors(risks, times, self.inclusive, clusters)
@@ -138,18 +137,17 @@ class TimeROC(Printable):
         )
 
     def _report(self) -> Report:
-        shown = np.unique(np.linspace(0, len(self._times) - 1, MOST_ROWS // 3).round().astype(int))
-        part = TimeROC(self.inclusive, self._scores, self._times[shown])
+        shown = evenly_spaced(len(self.times))
+        part = TimeROC(self.inclusive, self.scores, self.times[shown])
         columns = {
-            "time": counts(part._times),
-            "AUC": fixed(part._auc, 4),
-            "se": fixed(part._se, 4),
+            "time": counts(part.times),
+            "AUC": fixed(part.auc, 4),
+            "se": fixed(part.se, 4),
         }
         heading = (
-            f"Time-dependent ROC with censoring weights\nn= {self._scores.sample.n}, number of "
-            f"events= {self._scores.sample.n_events}"
+            "Time-dependent ROC with censoring weights\n" + self.scores.observations.describe()
         )
-        return [heading, Grid([""] * len(shown), columns, len(self._times) - len(shown))]
+        return [heading, Grid([""] * len(shown), columns, len(self.times) - len(shown))]
 
 
 def time_roc(
@@ -188,5 +186,5 @@ def time_roc(
     if strata is not None and scores.model is None:
         raise DataError("strata= picks a model's baselines, and an outside score has none.")
     result = TimeROC(bool(inclusive), scores, read_numbers(times, "times"))
-    result._auc  # noqa: B018 (bad input is reported by the call itself)
+    result.auc  # noqa: B018 (bad input is reported by the call itself)
     return result

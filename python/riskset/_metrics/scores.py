@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._data.keywords import Keywords, read_array
-from .._data.matrices import MatrixTable
-from .._data.sample import Sample, take
-from .._data.surv import Surv, as_surv
-from .._data.tables import Table
 from .._errors import DataError
-from .._formula.evaluate import Evaluator, Memory
-from .._formula.values import Factor, as_number
-from .._models.fitted import FittedModel
-from .._models.model import Model
-from .._models.rows import NewRows
+from .._formula.terms import ColumnSum
+from .._frame.call import ModelCall
+from .._frame.keywords import Keywords, read_array
+from .._frame.model_frame import ModelFrame
+from .._frame.observations import Observations
+from .._frame.surv import as_surv
+from .._model.fitted_model import FittedModel
+from .._model.model import Model
+from .._tables.matrices import MatrixTable
+from .._tables.values import as_number, take
 from .._types import Floats, Ints, PerRow
 
 
@@ -26,7 +26,7 @@ from .._types import Floats, Ints, PerRow
 class Scores:
     """The complete rows, and their scores."""
 
-    sample: Sample
+    observations: Observations
     risk: Floats
     #: The model, and each row's stratum in it, if there is one.
     model: Model | None = None
@@ -43,73 +43,44 @@ class Scores:
                     "A model is judged with the weights, strata, offsets and clusters it was "
                     "fitted with. To change them, pass newdata."
                 )
-            sample, risk = first._data.sample, first._data.engine.predict(first._model)
-            return cls(sample, risk, first, None if sample.strata is None else sample.strata.codes)
-        if isinstance(first, Model):
-            return cls._of_new_rows(first, second, needs_baseline, per_row)
-        if not hasattr(first, "dtype") and not hasattr(first, "event"):
+            used, risk = first.data.observations, first.data.engine.predict(first.in_engine)
+            return cls(used, risk, first, None if used.strata is None else used.strata.codes)
+        if not isinstance(first, Model):
+            return cls._of_outside_score(first, second, per_row)
+        is_pair = isinstance(second, tuple) and len(second) == 2
+        newdata, y = (second[0], as_surv(second[1])) if is_pair else (second, None)
+        rows, levels = first.read_rows(newdata, y, **per_row), first.training.strata_levels
+        rows.check_has_response()
+        risk = rows.predictor(first.estimate.coef)
+        used = rows.frame.choose_rows(np.isnan(risk))
+        strata = take(rows.strata(levels), used.rows) if levels and needs_baseline else None
+        return cls(used, take(risk, used.rows), first, strata)
+
+    @classmethod
+    def _of_outside_score(cls, y: Any, risk: Any, per_row: dict[str, PerRow]) -> Scores:
+        if not hasattr(y, "dtype") and not hasattr(y, "event"):
             raise DataError(
-                "Pass a fitted model, or a Surv and a risk score, not "
-                f"{type(first).__name__}. For a path or a cross-validation, see at()."
+                f"Pass a fitted model, or a Surv and a risk score, not {type(y).__name__}. For a "
+                "path or a cross-validation, see at()."
             )
-        if second is None:
+        if risk is None:
             raise DataError("A Surv needs a risk score beside it.")
-        if per_row.pop("offset", None) is not None:
+        if per_row.get("offset") is not None:
             raise DataError("An offset belongs to a model. Add it to the risk score instead.")
-        y = as_surv(first)
-        table = MatrixTable(np.empty((len(y), 0)))
-        table.labels = y._labels
-        return cls._complete(
-            table, y, as_number(read_array(second, table, "risk"), "risk"), None, per_row
-        )
-
-    @classmethod
-    def _of_new_rows(
-        cls, model: Model, newdata: Any, needs_baseline: bool, per_row: dict[str, PerRow]
-    ) -> Scores:
-        is_pair = isinstance(newdata, tuple) and len(newdata) == 2
-        # Strata say whose baseline a row has, if one is needed, and otherwise who is paired.
-        given = {
-            role: per_row.pop(role, None) for role in ("offset", "strata")[: 1 + needs_baseline]
-        }
-        rows = model._rows(newdata[0] if is_pair else newdata, **given)
-        assert isinstance(rows, NewRows)
-        y, strata = as_surv(newdata[1]) if is_pair else rows.response(), None
-        if per_row.get("strata") is None:
-            strata = rows.strata_factor()
-        scores = cls._complete(
-            rows.evaluator.table, y, rows.predictor(model._beta), strata, per_row
-        )
-        if strata is None or not needs_baseline:
-            return replace(scores, model=model)
-        return replace(
-            scores,
-            model=model,
-            model_strata=take(rows.strata(model._strata_levels), scores.sample.rows),
-        )
-
-    @classmethod
-    def _complete(
-        cls, table: Table, y: Surv, risk: Floats, strata: Factor | None, per_row: dict[str, PerRow]
-    ) -> Scores:
-        # These columns are not the model's, so they are read as they come.
-        evaluator = Evaluator(table, Memory(), is_training=True)
-        keywords = Keywords.read(table, **per_row)
-        strata = strata or keywords.strata(evaluator, keywords.sources("strata"))
-        roles = strata, None, keywords.single(evaluator, "cluster")
-        sample = Sample.select(evaluator, keywords, y, np.isnan(risk), roles)
-        if sample.n == 0:
-            raise DataError("No row has follow-up, a risk score and a positive weight.")
-        sample.check()
-        return cls(sample, np.ascontiguousarray(take(risk, sample.rows)))
+        y = as_surv(y)
+        table = MatrixTable(np.empty((len(y), 0)), labels=y.labels)
+        risk = as_number(read_array(risk, table, "risk"), "risk")
+        call = ModelCall(table, ColumnSum([]), Keywords.read(table, **per_row), y=y)
+        used = ModelFrame(call).choose_rows(np.isnan(risk))
+        return cls(used, np.ascontiguousarray(take(risk, used.rows)))
 
     def pooled(self, function: str) -> _core.FollowUp:
         """The follow-up of all strata together, for censoring weights."""
-        if self.sample.y.start is not None:
+        if self.observations.y.start is not None:
             raise DataError(
                 f"{function} needs one right-censored row for each subject, not start-stop rows."
             )
-        return _core.FollowUp(replace(self.sample, strata=None).outcome())
+        return _core.FollowUp(replace(self.observations, strata=None).outcome())
 
     def risk_at(self, time: Floats) -> Floats:
         if self.model_strata is None:
@@ -119,6 +90,6 @@ class Scores:
     def log_hazards(self, times: Floats) -> Floats:
         """Times by the model's strata: what to add to `risk` for a log cumulative hazard."""
         assert self.model is not None
-        baseline = self.model._baseline
+        baseline = self.model.training.baseline
         entries = baseline.entry_at(np.arange(len(baseline.ends)), times[:, None])
         return np.append(baseline.log_hazard - baseline.level, -np.inf)[entries]

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._data.model_data import Prepared
-from .._data.request import Request
+from .._frame.call import ModelCall
+from .._frame.model_data import ModelData
+from .._frame.model_frame import ModelFrame
 from .._running import running
 from .._types import PerRow, Tabular
-from .path import CoxPath, solve
+from .path import CoxPath, checked
 from .settings import PathSettings
-
-if TYPE_CHECKING:
-    pass
 
 
 def coxnet(
@@ -75,18 +73,10 @@ def coxnet(
     >>> path.entry_order()["term"].head(2).tolist()
     ['grppatchOnly', 'age']
     """
-    request = Request.read(
-        formula,
-        data,
-        ties,
-        weights=weights,
-        strata=strata,
-        offset=offset,
-        cluster=cluster,
-        subset=subset,
-    )
+    per_row = {"weights": weights, "strata": strata, "offset": offset, "cluster": cluster}
+    call = ModelCall.read(formula, data, ties, subset=subset, **per_row)
     with running(n_jobs, progress, "coxnet"):
-        loaded = Prepared.of(request).load()
+        loaded = ModelData.load(ModelFrame(call))
         settings = PathSettings.read(
             loaded,
             alpha=alpha,
@@ -100,4 +90,4 @@ def coxnet(
             max_nonzero=max_nonzero,
             tol=tol,
         )
-        return solve(loaded, settings)
+        return CoxPath(loaded, settings, checked(loaded, loaded.engine.path(settings)))

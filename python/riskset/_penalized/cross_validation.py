@@ -1,38 +1,61 @@
-"""`cv_coxnet` and its result."""
+"""Choosing lambda by cross-validation, and the result."""
 
 from __future__ import annotations
 
-import copy
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from .._data.columns import read_numbers
-from .._data.model_data import Prepared
-from .._data.request import Request
-from .._display.report import Grid, Printable, Report, call_line, counts, numbers, rows_line
-from .._errors import (
-    ConvergenceWarning,
-    DataError,
-    InferenceWarning,
-    check_choice,
-    check_count,
-    check_number,
-    warn,
-)
-from .._formula.values import Value
-from .._running import running
-from .._types import Floats, Ints, PerRow, Tabular
-from .curve import Curve, best_of
-from .fit import PenalizedFit
-from .folds import check_training_events, deal_folds, fold_table, read_folds
-from .path import CoxPath, warn_about
+from .. import _core
+from .._arguments import check_choice
+from .._display.path_plots import plot_cross_validation
+from .._display.report import Grid, Printable, Report, call_line, counts, numbers
+from .._frame.folds import deal_folds, fold_table
+from .._frame.model_data import ModelData
+from .._model.procedure import Choice, Procedure
+from .._tables.values import Value
+from .._types import Ints
+from .cv_curve import Curve, best_of
+from .fit import PenalizedFit, penalised_choice
+from .path import CoxPath, by_step
 from .settings import PathSettings, dense_coef
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+MEASURES = {"deviance": "partial likelihood deviance", "C": "concordance"}
+
+
+@dataclass(frozen=True)
+class CrossValidation(Procedure):
+    data: ModelData
+    #: One for each alpha.
+    settings: list[PathSettings]
+    measure: str
+    splits: list[Ints]
+    given_folds: Value | None
+    rule: str = "min"
+
+    def describe(self) -> tuple[str, list[str]]:
+        return f"a penalty chosen by cross-validation ({self.rule})", self.data.design.labels
+
+    def run(
+        self, engine: _core.Data, splits: list[Ints]
+    ) -> tuple[list[_core.PathResult], list[Curve]]:
+        found = engine.cross_validate(self.settings, splits, self.measure == "C")
+        curves = [Curve.of(path["lambdas"], scores, self.measure) for path, scores in found]
+        return [path for path, _ in found], curves
+
+    def repeat(self, copies: Ints, rng: np.random.Generator) -> Choice:
+        data, splits = self.data, self.splits
+        if self.given_folds is None:
+            splits = [deal_folds(data.observations, int(s.max()) + 1, rng, copies) for s in splits]
+        paths, curves = self.run(data.engine.resampled(copies), splits)
+        best = best_of(curves)
+        coef = dense_coef(paths[best], curves[best].step(self.rule), len(data.columns))
+        return penalised_choice(data, coef)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,15 +70,14 @@ class CoxCV(Printable):
     """
 
     measure: str
-    _paths: list[CoxPath]
+    _plan: CrossValidation
+    _paths: list[_core.PathResult]
     _curves: list[Curve]
-    _splits: list[Ints]
-    _given_folds: Value | None
 
     @property
     def path(self) -> CoxPath:
         """The path on all rows."""
-        return replace(self._paths[best_of(self._curves)], _chosen=self.lambda_min)
+        return self._path(best_of(self._curves))
 
     @property
     def alpha(self) -> float:
@@ -63,17 +85,17 @@ class CoxCV(Printable):
 
     @property
     def lambdas(self) -> pd.Series:
-        return self._by_step(self._curve.lambdas, "lambda")
+        return by_step(self._curve.lambdas, "lambda")
 
     @property
     def mean(self) -> pd.Series:
         """The weighted mean of the folds' scores: glmnet's ``cvm``."""
-        return self._by_step(self._curve.mean, "mean")
+        return by_step(self._curve.mean, "mean")
 
     @property
     def se(self) -> pd.Series:
         """Its standard error: glmnet's ``cvsd``."""
-        return self._by_step(self._curve.se, "se")
+        return by_step(self._curve.se, "se")
 
     @property
     def lambda_min(self) -> float:
@@ -86,17 +108,17 @@ class CoxCV(Printable):
         return float(self._curve.lambdas[self._curve.step("1se")])
 
     @property
-    def folds(self) -> Any:
+    def folds(self) -> pd.Series | pd.DataFrame:
         """Each row's fold; with repeats, a frame with one column for each."""
-        return fold_table(self._splits, self.path._data.sample, self._given_folds)
+        return fold_table(self._plan.splits, self._plan.data.observations, self._plan.given_folds)
 
     def at(self, lam: str | float = "min") -> PenalizedFit:
         """The model on all rows at "min", at "1se" or at any lambda."""
         if not isinstance(lam, str):
             return self.path.at(lam)
         check_choice("lam", lam, ("min", "1se"))
-        path, value = self.path, self.lambda_min if lam == "min" else self.lambda_1se
-        return path._at(value, path._settings.tol, _selection=CrossValidated(self, lam))
+        model = self.path.at(self.lambda_min if lam == "min" else self.lambda_1se)
+        return replace(model, procedure=replace(self._plan, rule=lam))
 
     def tidy(self) -> pd.DataFrame:
         """One row for each alpha and lambda, with the score, its error bar and ``n_nonzero``."""
@@ -112,30 +134,31 @@ class CoxCV(Printable):
                     "n_nonzero": path.n_nonzero.to_numpy()[: len(curve.mean)],
                 }
             )
-            for path, curve in zip(self._paths, self._curves, strict=True)
+            for path, curve in zip(
+                map(self._path, range(len(self._paths))), self._curves, strict=True
+            )
         ]
         return pd.concat(tables, ignore_index=True)
 
     def glance(self) -> pd.DataFrame:
-        row = {"n": self.path._data.sample.n, "measure": self.measure, "alpha": self.alpha}
+        row = {"n": self._plan.data.observations.n, "measure": self.measure, "alpha": self.alpha}
         return pd.DataFrame([row | {"lambda_min": self.lambda_min, "lambda_1se": self.lambda_1se}])
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the score with its error bars against log lambda, marking both chosen lambdas."""
-        from .._display.path_plots import plot_cross_validation
+        table, chosen = self.tidy(), {"lambda_min": self.lambda_min, "lambda_1se": self.lambda_1se}
+        own = table[table["alpha"] == self.alpha]
+        return plot_cross_validation(ax, own, chosen, MEASURES[self.measure])
 
-        return plot_cross_validation(self, ax)
+    def _path(self, k: int) -> CoxPath:
+        return CoxPath(self._plan.data, self._plan.settings[k], self._paths[k], self.lambda_min)
 
     @property
     def _curve(self) -> Curve:
         return self._curves[best_of(self._curves)]
 
-    @staticmethod
-    def _by_step(values: Floats, name: str) -> pd.Series:
-        return pd.Series(values.copy(), name=name).rename_axis("step")
-
     def _report(self) -> Report:
-        curve, data = self._curve, self.path._data
+        curve, data, splits = self._curve, self._plan.data, self._plan.splits
         steps = [curve.step("min"), curve.step("1se")]
         columns = {
             "Lambda": numbers(curve.lambdas[steps]),
@@ -144,166 +167,10 @@ class CoxCV(Printable):
             "SE": numbers(curve.se[steps], 3),
             "Nonzero": counts(self.path.n_nonzero.iloc[steps]),
         }
-        repeats = f", {len(self._splits)} repeats" if len(self._splits) > 1 else ""
-        title = "concordance" if self.measure == "C" else "partial likelihood deviance"
-        heading = (
-            f"Measure: {title}; {self._splits[0].max() + 1} folds{repeats}; alpha= {self.alpha:g}\n"
-        )
-        heading += rows_line(data.sample.n, data.sample.n_events, data.sample.n_incomplete)
+        repeats = f", {len(splits)} repeats" if len(splits) > 1 else ""
         return [
-            call_line("cv_coxnet", data.request.written),
-            heading,
+            call_line("cv_coxnet", data.call.written),
+            f"Measure: {MEASURES[self.measure]}; {splits[0].max() + 1} folds{repeats}; "
+            f"alpha= {self.alpha:g}\n{data.observations.describe()}",
             Grid(["min", "1se"], columns),
         ]
-
-
-@dataclass(frozen=True)
-class CrossValidated:
-    """How a model's lambda was chosen."""
-
-    cv: CoxCV
-    rule: str
-
-    def choose(self, copies: Ints, rng: np.random.Generator) -> Floats:
-        """The coefficients that the same procedure gives on a bootstrap sample."""
-        cv, data = self.cv, self.cv._paths[0]._data
-        engine, splits = data.engine.resampled(copies), cv._splits
-        if cv._given_folds is None:
-            splits = [
-                deal_folds(data.sample, int(split.max()) + 1, rng, copies) for split in splits
-            ]
-        settings = [path._settings for path in cv._paths]
-        found = engine.cross_validate(settings, splits, cv.measure == "C")
-        curves = [Curve.of(path["lambdas"], scores, cv.measure) for path, scores in found]
-        best = best_of(curves)
-        return dense_coef(found[best][0], curves[best].step(self.rule), len(data.columns))
-
-
-def cv_coxnet(
-    formula: str | Tabular,
-    data: Tabular,
-    *,
-    alpha: Any = 1.0,
-    n_folds: int = 10,
-    folds: PerRow = None,
-    measure: str = "deviance",
-    repeats: int = 1,
-    seed: int = 0,
-    lambdas: Any = None,
-    n_lambda: int = 100,
-    lambda_min_ratio: float | None = None,
-    standardize: bool = True,
-    penalty_factor: Any = None,
-    lower_limits: Any = None,
-    upper_limits: Any = None,
-    max_nonzero: int | None = None,
-    tol: float = 1e-4,
-    ties: str = "efron",
-    weights: PerRow = None,
-    strata: PerRow = None,
-    offset: PerRow = None,
-    cluster: PerRow = None,
-    subset: PerRow = None,
-    n_jobs: int | None = None,
-    progress: bool | None = None,
-) -> CoxCV:
-    """Choose lambda by cross-validation. The arguments not listed here are those of `coxnet`.
-
-    Each training set is standardised on its own rows and solved at the lambdas of the full fit.
-
-    Parameters
-    ----------
-    alpha : float or list of float
-        Several are compared on the same folds.
-    n_folds : int
-        Folds are random, and balanced on events and strata. The number of rows is leave-one-out.
-    folds : str or array-like, optional
-        A label for each row, in place of random folds.
-    measure : {"deviance", "C"}
-    repeats : int
-        Average over this many random splits, to steady the choice.
-    seed : int
-    cluster : str or array-like, optional
-        Rows that must share a fold. Start-stop data needs this or `folds`.
-
-    Returns
-    -------
-    CoxCV
-
-    Examples
-    --------
-    >>> df = rs.datasets.pharmaco_smoking()
-    >>> cv = rs.cv_coxnet("Surv(ttr, relapse) ~ . - id", df, n_folds=5, penalty_factor={"grp": 0})
-    >>> "grppatchOnly" in cv.at("1se").selected
-    True
-    """
-    check_choice("measure", measure, ("deviance", "C"))
-    alphas = [check_number("alpha", value, 0, 1) for value in read_numbers(alpha, "alpha").tolist()]
-    if check_count("repeats", repeats, 1, 1000) > 1 and folds is not None:
-        raise DataError("repeats draws new folds each time, so it cannot be used with folds.")
-    rng = np.random.default_rng(check_count("seed", seed, 0, 2**64))
-    request = Request.read(
-        formula,
-        data,
-        ties,
-        weights=weights,
-        strata=strata,
-        offset=offset,
-        cluster=cluster,
-        subset=subset,
-        folds=folds,
-    )
-    with running(n_jobs, progress, "cv_coxnet"):
-        prepared = Prepared.of(request)
-        loaded, sample = prepared.load(), prepared.sample
-        given = request.keywords.single(prepared.variables.evaluator, "folds")
-        if given is not None:
-            split, labels = read_folds(given, sample)
-            splits, given = [split], copy.deepcopy(given)
-            check_training_events(split, sample, labels)
-        elif sample.y.start is not None and sample.clusters is None:
-            raise DataError(
-                "Start-stop rows of one subject must share a fold. Pass cluster= with the "
-                "subject's identifier, or folds=."
-            )
-        else:
-            splits = [deal_folds(sample, n_folds, rng) for _ in range(repeats)]
-            check_training_events(splits[0], sample)
-        settings = PathSettings.read(
-            loaded,
-            alpha=alphas[0],
-            lambdas=lambdas,
-            n_lambda=n_lambda,
-            lambda_min_ratio=lambda_min_ratio,
-            standardize=standardize,
-            penalty_factor=penalty_factor,
-            lower_limits=lower_limits,
-            upper_limits=upper_limits,
-            max_nonzero=max_nonzero,
-            tol=tol,
-        )
-        by_alpha = [replace(settings, alpha=value) for value in alphas]
-        found = loaded.engine.cross_validate(by_alpha, splits, measure == "C")
-        paths = [
-            warn_about(CoxPath(loaded, own, path))
-            for own, (path, _) in zip(by_alpha, found, strict=True)
-        ]
-    curves = [Curve.of(path["lambdas"], scores, measure) for path, scores in found]
-    return _warn_about(CoxCV(measure, paths, curves, splits, given))
-
-
-def _warn_about(cv: CoxCV) -> CoxCV:
-    length = len(cv._curve.lambdas)
-    if length < len(cv.path):
-        warn(
-            f"A fold could not be solved past {length} of the {len(cv.path)} lambdas, so the "
-            "curve ends there.",
-            ConvergenceWarning,
-        )
-    if 1 < length == cv._curve.step("min") + 1 and cv.lambda_min > 0:
-        warn(
-            f"The best lambda, {cv.lambda_min:.3g}, is the last of the grid, so a smaller one, or "
-            "no penalty, may do better. Pass smaller lambdas.",
-            InferenceWarning,
-        )
-    return cv

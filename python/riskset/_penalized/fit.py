@@ -8,16 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from .._data.model_data import ModelData
-from .._display.fits import coefficient_grid
-from .._display.report import Report, call_line, rows_line
-from .._models.cox import FitOptions, check_width, fit_data, warn_about
-from .._models.cox_fit import CoxFit
-from .._models.fitted import FittedModel
+from .._cox.cox_fit import CoxFit, fit_chosen
+from .._cox.estimation import FitOptions, FixedModel, check_width
+from .._display.report import Report, call_line, coefficient_grid
+from .._frame.model_data import ModelData
+from .._model.fitted_model import FittedModel
+from .._model.procedure import Choice, Procedure
 from .._types import Floats, Ints
 from .settings import PathSettings, dense_coef
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class PenalizedFit(FittedModel):
     """A penalised Cox model at one lambda, from `CoxPath.at` or `CoxCV.at`.
 
@@ -36,17 +37,15 @@ class PenalizedFit(FittedModel):
     alpha: float
     dev_ratio: float
     kkt: float
-    _settings: PathSettings
-    _is_penalised = True
 
     @property
     def selected(self) -> list[str]:
         """The coefficients that are not zero."""
-        return [self._design.names[j] for j in np.flatnonzero(self._beta)]
+        return [self.design.names[j] for j in np.flatnonzero(self.estimate.coef)]
 
     def tidy(self, exponentiate: bool = False) -> pd.DataFrame:
         """``term``, ``estimate`` and ``lambda`` for each selected coefficient."""
-        estimate = self._beta[self._beta != 0]
+        estimate = self.estimate.coef[self.estimate.coef != 0]
         return pd.DataFrame(
             {
                 "term": self.selected,
@@ -64,41 +63,60 @@ class PenalizedFit(FittedModel):
 
         Its p-values and intervals ignore the selection, and its summary says so.
         """
-        data = self._data_of(self._design.terms_using(self._beta))
+        data = _with_terms(self.data, self.design.terms_using(self.estimate.coef))
         check_width(data.design, self.n)
-        return warn_about(fit_data(data, FitOptions(), _selection=Refitted(self)))
-
-    def _data_of(self, terms: Sequence[int]) -> ModelData:
-        design = self._design
-        return self._data.on_same_rows(
-            design.formula.with_predictors([design.coded[k][0] for k in terms])
-        )
-
-    def _solve_on(self, copies: Ints) -> Floats:
-        """The coefficients at this lambda on a bootstrap sample."""
-        settings = replace(
-            self._settings, lambdas=[self.lam], start=None, max_nonzero=len(self._beta)
-        )
-        return dense_coef(self._data.engine.resampled(copies).path(settings), 0, len(self._beta))
+        options = FitOptions()
+        return fit_chosen(data, options, Refit(self.data, self.procedure, options))
 
     def _report(self) -> Report:
         heading = (
             f"alpha= {self.alpha:g}, lambda= {self.lam:.4g}, {len(self.selected):,} of "
-            f"{len(self._beta):,} coefficients selected\n"
-            + rows_line(self.n, self.n_events, self._data.sample.n_incomplete)
+            f"{len(self.estimate.coef):,} coefficients selected\n"
+            + self.data.observations.describe()
         )
-        coef = self._beta[self._beta != 0]
+        coef = self.estimate.coef[self.estimate.coef != 0]
         with np.errstate(over="ignore"):
-            table = {"coef": coef, "exp(coef)": np.exp(coef)}
-        return [
-            call_line("coxnet", self.formula),
-            heading,
-            *([coefficient_grid(self.selected, table)] if len(coef) else []),
-        ]
+            grid = coefficient_grid(self.selected, {"coef": coef, "exp(coef)": np.exp(coef)})
+        return [call_line("coxnet", self.formula), heading, *([grid] if len(coef) else [])]
+
+
+def penalised_choice(data: ModelData, coef: Floats) -> Choice:
+    return Choice(data.engine, data.columns, coef, data.design.terms_using(coef))
 
 
 @dataclass(frozen=True)
-class Refitted:
-    """How a fit's terms were chosen: by this penalised model."""
+class FixedPenalty(Procedure):
+    data: ModelData
+    settings: PathSettings
+    lam: float
 
-    penalised: PenalizedFit
+    def describe(self) -> tuple[str, list[str]]:
+        return "a fixed penalty", self.data.design.labels
+
+    def repeat(self, copies: Ints, rng: np.random.Generator) -> Choice:
+        path = self.data.engine.resampled(copies).path(self.settings.at([self.lam]))
+        return penalised_choice(self.data, dense_coef(path, 0, len(self.data.columns)))
+
+
+@dataclass(frozen=True)
+class Refit(Procedure):
+    """An unpenalised fit of the terms that a penalised procedure on `data` kept."""
+
+    data: ModelData
+    first: Procedure
+    options: FitOptions
+    selects = True
+
+    def describe(self) -> tuple[str, list[str]]:
+        text, candidates = self.first.describe()
+        return f"{text}, then a refit", candidates
+
+    def repeat(self, copies: Ints, rng: np.random.Generator) -> Choice:
+        terms = self.first.repeat(copies, rng).terms
+        plain = FixedModel(_with_terms(self.data, terms), self.options)
+        return replace(plain.repeat(copies, rng), terms=terms)
+
+
+def _with_terms(data: ModelData, terms: Sequence[int]) -> ModelData:
+    design = data.design
+    return data.narrowed(design.formula.with_predictors([design.coded[k][0] for k in terms]))

@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from .._data.model_data import ModelData
-from .._display.report import Grid, Printable, Report, call_line, counts, fixed, numbers, rows_line
-from .._errors import ConvergenceWarning, DataError, check_choice, check_number, listing, warn
-from .._types import Floats
-from .fit import PenalizedFit
+from .. import _core
+from .._arguments import check_choice, check_number
+from .._display.path_plots import plot_path
+from .._display.report import (
+    Grid,
+    Printable,
+    Report,
+    call_line,
+    counts,
+    evenly_spaced,
+    fixed,
+    numbers,
+)
+from .._errors import ConvergenceWarning, DataError, listing, warn
+from .._frame.model_data import ModelData
+from .._model.estimate import Estimate
+from .._types import Floats, Ints
+from .fit import FixedPenalty, PenalizedFit
 from .settings import PathSettings, dense_coef
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .._core import PathResult
-
-_STOP_REASONS = {
-    "Completed": "completed: every lambda was solved",
-    "Saturated": "saturated: the model explains over 99% of the deviance",
-    "Flat": "flat: smaller lambdas no longer add to the deviance explained",
-    "MaxNonzero": "max_nonzero: the next lambda has more non-zero coefficients than that",
-    "NotConverged": "not converged: the next lambda could not be solved to tol",
-}
 #: Extra lambdas within one step of the grid, to tell which of its newcomers came first.
 _SUBSTEPS = 24
 
@@ -39,17 +43,19 @@ class CoxPath(Printable):
     Vectors are indexed by step, counting from zero.
     """
 
-    _data: ModelData
-    _settings: PathSettings
-    _result: PathResult
+    data: ModelData
+    settings: PathSettings
+    _result: _core.PathResult
+    #: The lambda that cross-validation chose.
+    _chosen: float | None = None
 
     @property
     def alpha(self) -> float:
-        return self._settings.alpha
+        return self.settings.alpha
 
     @property
     def lambdas(self) -> pd.Series:
-        return _by_step(self._result["lambdas"], "lambda")
+        return by_step(self._result["lambdas"], "lambda")
 
     @property
     def coefs(self) -> pd.DataFrame:
@@ -57,26 +63,26 @@ class CoxPath(Printable):
         values = np.array([self._coef(step) for step in range(len(self))]).T
         return pd.DataFrame(
             values,
-            pd.Index(self._data.design.names),
+            pd.Index(self.data.design.names),
             pd.Index(self._result["lambdas"].copy(), name="lambda"),
             copy=False,
         )
 
     @property
     def n_nonzero(self) -> pd.Series:
-        return _by_step(
+        return by_step(
             [np.count_nonzero(values) for _, values in self._result["coefs"]], "n_nonzero"
         )
 
     @property
     def dev_ratio(self) -> pd.Series:
         """The share of the null deviance that is explained."""
-        return _by_step(self._result["dev_ratio"], "dev_ratio")
+        return by_step(self._result["dev_ratio"], "dev_ratio")
 
     @property
     def kkt(self) -> pd.Series:
         """The largest violation of the optimality conditions, divided by lambda unless it is 0."""
-        return _by_step(self._result["kkt"], "kkt")
+        return by_step(self._result["kkt"], "kkt")
 
     @property
     def stop_reason(self) -> str:
@@ -84,7 +90,7 @@ class CoxPath(Printable):
 
         It starts with "completed", "saturated", "flat", "max_nonzero" or "not converged".
         """
-        return _STOP_REASONS[self._result["stop_reason"]]
+        return self._result["stop_reason"]
 
     def __len__(self) -> int:
         return len(self._result["lambdas"])
@@ -108,7 +114,7 @@ class CoxPath(Printable):
             raise DataError("Give either lam or budget.")
         if budget is not None:
             return self._at_budget(check_number("budget", budget, 0))
-        return self._at(check_number("lam", lam, 0), self._settings.tol)
+        return self._at(check_number("lam", lam, 0), self.settings.tol)
 
     def entry_order(self) -> pd.DataFrame:
         """The coefficients in the order in which they first leave zero.
@@ -118,7 +124,7 @@ class CoxPath(Printable):
         DataFrame
             ``term``, and the ``step`` and ``lambda`` of the grid at which it is first non-zero.
         """
-        first, lambdas = self._first_steps(), self._result["lambdas"]
+        first, lambdas = _first_steps(self._result, len(self.data.columns)), self._result["lambdas"]
         entering = np.flatnonzero(first < len(self))
         crowded = np.flatnonzero(np.bincount(first[entering], minlength=1)[1:] > 1)
         finer = first
@@ -126,14 +132,10 @@ class CoxPath(Printable):
             between = [
                 np.linspace(lambdas[k], lambdas[k + 1], _SUBSTEPS, endpoint=False) for k in crowded
             ]
-            settings = replace(
-                self._settings,
-                lambdas=np.unique(np.concatenate([lambdas, *between]))[::-1].tolist(),
-                max_nonzero=len(first),
-            )
-            finer = CoxPath(self._data, settings, self._data.engine.path(settings))._first_steps()
+            grid = np.unique(np.concatenate([lambdas, *between]))[::-1].tolist()
+            finer = _first_steps(self.data.engine.path(self.settings.at(grid)), len(first))
         order = entering[np.lexsort((finer[entering], first[entering]))]
-        names = self._data.design.names
+        names = self.data.design.names
         return pd.DataFrame(
             {
                 "term": [names[j] for j in order],
@@ -151,7 +153,7 @@ class CoxPath(Printable):
         order = np.lexsort((step, columns))
         order = order[values[order] != 0]
         step = step[order]
-        terms = pd.Index(self._data.design.names).take(columns[order])
+        terms = pd.Index(self.data.design.names).take(columns[order])
         extras = {
             "lambda": self._result["lambdas"][step],
             "dev_ratio": self._result["dev_ratio"][step],
@@ -159,13 +161,8 @@ class CoxPath(Printable):
         return pd.DataFrame({"term": terms, "step": step, "estimate": values[order], **extras})
 
     def glance(self) -> pd.DataFrame:
-        sample = self._data.sample
-        row = {
-            "n": sample.n,
-            "n_events": sample.n_events,
-            "alpha": self.alpha,
-            "n_lambda": len(self),
-        }
+        used = self.data.observations
+        row = {"n": used.n, "n_events": used.n_events, "alpha": self.alpha, "n_lambda": len(self)}
         return pd.DataFrame([row | {"kkt": self.kkt.max(), "stop_reason": self.stop_reason}])
 
     def plot(
@@ -187,58 +184,32 @@ class CoxPath(Printable):
         mark : float, optional
             A lambda to mark. The path of a `CoxCV` marks its ``lambda_min`` by default.
         """
-        from .._display.path_plots import plot_path
-
         check_choice("xvar", xvar, ("lambda", "norm", "dev"))
-        return plot_path(
-            self, xvar, label, self._chosen if mark is None else check_number("mark", mark, 0), ax
-        )
-
-    #: The lambda that cross-validation chose.
-    _chosen: float | None = None
+        mark = self._chosen if mark is None else check_number("mark", mark, 0)
+        return plot_path(ax, self.coefs, self._result["dev_ratio"], xvar, label, mark)
 
     def _coef(self, step: int) -> Floats:
-        return dense_coef(self._result, step, len(self._data.columns))
+        return dense_coef(self._result, step, len(self.data.columns))
 
-    def _first_steps(self) -> Any:
-        first = np.full(len(self._data.columns), len(self))
-        for step, (columns, values) in reversed(list(enumerate(self._result["coefs"]))):
-            first[columns[values != 0]] = step
-        return first
-
-    def _at(self, lam: float, tol: float, **fields: Any) -> PenalizedFit:
-        path, lambdas = self, self._result["lambdas"]
+    def _at(self, lam: float, tol: float) -> PenalizedFit:
+        data, result, lambdas = self.data, self._result, self._result["lambdas"]
         step = max(int(np.count_nonzero(lambdas >= lam)) - 1, 0)
-        if lambdas[step] != lam or tol != self._settings.tol:
+        if lambdas[step] != lam or tol != self.settings.tol:
             start = (self._coef(step), float(lambdas[step])) if lambdas[step] >= lam else None
-            settings = replace(
-                self._settings,
-                lambdas=[lam],
-                start=start,
-                tol=tol,
-                max_nonzero=len(self._data.columns),
-            )
-            path, step = solve(self._data, settings), 0
-        result = path._result
-        dev_ratio, kkt = float(result["dev_ratio"][step]), float(result["kkt"][step])
-        return PenalizedFit(
-            self._data,
-            path._coef(step),
-            lam=lam,
-            alpha=self.alpha,
-            dev_ratio=dev_ratio,
-            kkt=kkt,
-            _settings=self._settings,
-            **fields,
-        )
+            settings = self.settings.at([lam], start=start, tol=tol)
+            result, step = checked(data, data.engine.path(settings)), 0
+        estimate = Estimate.penalised(dense_coef(result, step, len(data.columns)))
+        quality = float(result["dev_ratio"][step]), float(result["kkt"][step])
+        procedure = FixedPenalty(data, self.settings, lam)
+        return PenalizedFit.of(data, estimate, procedure, lam, self.alpha, *quality)
 
     def _at_budget(self, budget: float) -> PenalizedFit:
         from scipy.optimize import brentq
 
-        tol, lambdas = min(self._settings.tol, 1e-8), self._result["lambdas"]
+        tol, lambdas = min(self.settings.tol, 1e-8), self._result["lambdas"]
 
         def excess(lam: float) -> float:
-            return float(np.abs(self._at(lam, tol)._beta).sum()) - budget
+            return float(np.abs(self._at(lam, tol).estimate.coef).sum()) - budget
 
         norms = np.array([np.abs(values).sum() for _, values in self._result["coefs"]])
         near = float(lambdas[min(int(np.sum(norms <= budget)), len(self) - 1)]) or 1e-6
@@ -257,54 +228,50 @@ class CoxPath(Printable):
         )
 
     def _report(self) -> Report:
-        sample, data = self._data.sample, self._data
-        steps = np.unique(np.linspace(0, len(self) - 1, 12).round().astype(int))
+        steps = evenly_spaced(len(self), 12)
         columns = {
             "Df": counts(self.n_nonzero.iloc[steps]),
             "%Dev": fixed(100 * self._result["dev_ratio"][steps], 2),
             "Lambda": numbers(self._result["lambdas"][steps]),
         }
-        heading = (
-            f"alpha= {self.alpha:g}, {len(data.columns):,} coefficients, {len(self)} lambdas\n"
-            + rows_line(sample.n, sample.n_events, sample.n_incomplete)
-        )
-        ending = (
-            f"The path ends, {self.stop_reason}.\nLargest KKT violation: {self.kkt.max():.2g} x "
-            "lambda."
+        size = (
+            f"alpha= {self.alpha:g}, {len(self.data.columns):,} coefficients, {len(self)} lambdas"
         )
         return [
-            call_line("coxnet", data.request.written),
-            heading,
-            Grid(steps.tolist(), columns),
-            ending,
+            call_line("coxnet", self.data.call.written),
+            f"{size}\n{self.data.observations.describe()}",
+            Grid(steps, columns),
+            f"The path ends, {self.stop_reason}.\n"
+            f"Largest KKT violation: {self.kkt.max():.2g} x lambda.",
         ]
 
 
-def _by_step(values: Any, name: str) -> pd.Series:
+def by_step(values: Any, name: str) -> pd.Series:
     return pd.Series(np.array(values), name=name).rename_axis("step")
 
 
-def solve(data: ModelData, settings: PathSettings) -> CoxPath:
-    return warn_about(CoxPath(data, settings, data.engine.path(settings)))
+def _first_steps(result: _core.PathResult, n_columns: int) -> Ints:
+    first = np.full(n_columns, len(result["coefs"]))
+    for step, (columns, values) in reversed(list(enumerate(result["coefs"]))):
+        first[columns[values != 0]] = step
+    return first
 
 
-def warn_about(path: CoxPath) -> CoxPath:
-    result = path._result
-    if len(path) == 0:
-        advice = (
-            "Raise max_nonzero." if result["stop_reason"] == "MaxNonzero" else "Try larger lambdas."
-        )
-        raise DataError(f"No lambda could be returned ({path.stop_reason}). {advice}")
-    if result["stop_reason"] == "NotConverged":
+def checked(data: ModelData, result: _core.PathResult) -> _core.PathResult:
+    """Refuse an empty path, and warn of one that is cut short or diverges."""
+    length, reason = len(result["lambdas"]), result["stop_reason"]
+    if length == 0:
+        advice = "Raise max_nonzero." if reason.startswith("max_nonzero") else "Try larger lambdas."
+        raise DataError(f"No lambda could be returned ({reason}). {advice}")
+    if reason.startswith("not converged"):
         warn(
-            f"The path stops after {len(path)} lambdas: the next could not be solved to tol.",
+            f"The path stops after {length} lambdas: the next could not be solved to tol.",
             ConvergenceWarning,
         )
-    if diverging := result["diverging"]:
-        names = [path._data.design.names[j] for j in diverging]
+    if names := [data.design.names[j] for j in result["diverging"]]:
         warn(
             f"The coefficient of {listing(names)} has no penalty and may be infinite. Penalise or "
             "limit it.",
             ConvergenceWarning,
         )
-    return path
+    return result

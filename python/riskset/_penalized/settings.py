@@ -4,29 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._data.columns import read_numbers
-from .._data.model_data import ModelData
-from .._errors import (
-    DataError,
-    FormulaError,
-    check_count,
-    check_flag,
-    check_number,
-    listing,
-    shorten,
-    suggestion,
-)
+from .. import _core
+from .._arguments import check_count, check_flag, check_number
+from .._errors import DataError, FormulaError, listing, shorten, suggestion
 from .._formula.design import Design
+from .._frame.model_data import ModelData
+from .._tables.columns import read_numbers
 from .._types import Floats
-
-if TYPE_CHECKING:
-    from .._core import PathResult
 
 _MOST_LAMBDAS = 100_000
 
@@ -83,7 +73,7 @@ class PathSettings:
         if (lower == upper).all():
             raise DataError("lower_limits and upper_limits hold every coefficient at zero.")
         if lambda_min_ratio is None:
-            lambda_min_ratio = 0.01 if data.sample.n < p else 1e-4
+            lambda_min_ratio = 0.01 if data.observations.n < p else 1e-4
         return cls(
             alpha=check_number("alpha", alpha, 0, 1),
             standardize=bool(standardize),
@@ -100,8 +90,12 @@ class PathSettings:
             else check_count("max_nonzero", max_nonzero, 0, 10**9),
         )
 
+    def at(self, lambdas: list[float], **changes: Any) -> PathSettings:
+        """For solving these lambdas, however many coefficients they have."""
+        return replace(self, lambdas=lambdas, max_nonzero=len(self.factors), **changes)
 
-def dense_coef(result: PathResult, step: int, n_columns: int) -> Floats:
+
+def dense_coef(result: _core.PathResult, step: int, n_columns: int) -> Floats:
     if step >= len(result["coefs"]):
         raise DataError("The penalised fit did not converge.")
     coef, (columns, values) = np.zeros(n_columns), result["coefs"][step]

@@ -9,44 +9,45 @@ from typing import Any
 
 import numpy as np
 
+from .._arguments import check_choice
+from .._cox.cox_fit import CoxFit, check_fit
 from .._display.report import Grid, as_text, fixed
-from .._errors import check_choice
-from .._models.cox import fit_data, warn_about
-from .._models.cox_fit import CoxFit
 from .._running import running
-from .space import Fitted, Space, check_fit, penalty_per_column, read_scope, warn_if_robust
+from .._types import Ints
+from .candidates import Candidate, Candidates, Search
+from .scope import penalty_per_column, read_scope, warn_if_robust
 
 #: A smaller gain is rounding error.
 _LEAST_GAIN = 1e-7
 
-_Move = tuple[str, Fitted]
+_Move = tuple[str, Candidate]
 
 
 @dataclass(frozen=True)
-class Stepwise:
-    """A search that `validate` can repeat."""
-
-    space: Space
+class Stepwise(Search):
     direction: str
-    k: float
 
-    def choose(self, copies: Any) -> Fitted:
+    @property
+    def name(self) -> str:
+        return f"{self.direction} stepwise selection".removeprefix("both ")
+
+    def choose(self, copies: Ints) -> Candidate:
         return self.search(copies)[-1][1]
 
     def search(
-        self, copies: Any = None, show: Callable[[Fitted, list[_Move]], None] | None = None
+        self, copies: Any = None, show: Callable[[Candidate, list[_Move]], None] | None = None
     ) -> list[_Move]:
-        space = self.space
-        path: list[_Move] = [("", space.fit([space.start], None, copies)[0])]
+        pool = self.candidates
+        path: list[_Move] = [("", pool.fit([pool.start], None, copies)[0])]
         while True:
             current = path[-1][1]
-            drops, adds = space.moves(current.members)
+            drops, adds = pool.moves(current.members)
             drops = [] if self.direction == "forward" else drops
             adds = [] if self.direction == "backward" else adds
-            models = [space.without(current.members, k) for k in drops]
-            models += [space.with_term(current.members, k) for k in adds]
-            labels = [f"- {space.label(k)}" for k in drops] + [f"+ {space.label(k)}" for k in adds]
-            moves = list(zip(labels, space.fit(models, current, copies), strict=True))
+            models = [pool.without(current.members, k) for k in drops]
+            models += [pool.with_term(current.members, k) for k in adds]
+            labels = [f"- {pool.label(k)}" for k in drops] + [f"+ {pool.label(k)}" for k in adds]
+            moves = list(zip(labels, pool.fit(models, current, copies), strict=True))
             # As in R, a term that is wholly aliased goes first, and adding one is no move.
             if idle := [move for move in moves[: len(drops)] if move[1].rank == current.rank]:
                 path.append(idle[-1])
@@ -108,8 +109,8 @@ def step(
     check_choice("direction", direction, ("both", "backward", "forward"))
     lower, upper = read_scope(fit, scope)
     with running(n_jobs, progress, "step"):
-        space = Space(fit, lower, None if direction == "backward" else upper)
-        search = Stepwise(space, direction, penalty_per_column(k, space.data.sample.n_events))
+        pool = Candidates(fit, lower, None if direction == "backward" else upper)
+        search = Stepwise(pool, penalty_per_column(k, pool.data.observations.n_events), direction)
         warn_if_robust([fit])
         labels, models = zip(
             *search.search(show=partial(_print_step, search) if trace else None), strict=True
@@ -120,25 +121,16 @@ def step(
             "deviance": np.abs(2 * np.diff([model.loglik for model in models], prepend=np.nan)),
             "aic": [model.criterion(search.k) for model in models],
         }
-        return warn_about(
-            fit_data(
-                space.data_of(models[-1].members),
-                fit._options.for_refit(),
-                _history=history,
-                _selection=search,
-            )
-        )
+        return search.final_fit(models[-1].members, history)
 
 
-def _print_step(search: Stepwise, current: Fitted, moves: list[_Move]) -> None:
+def _print_step(search: Stepwise, current: Candidate, moves: list[_Move]) -> None:
     rows = sorted([("<none>", current), *moves], key=lambda move: move[1].criterion(search.k))
     df = ["" if model is current else str(abs(model.rank - current.rank)) for _, model in rows]
     grid = Grid(
         [label for label, _ in rows],
         {"Df": df, "AIC": fixed([m.criterion(search.k) for _, m in rows], 2)},
     )
-    title = "Start" if current.members == search.space.start else "Step"
-    heading = (
-        f"{title}:  AIC={current.criterion(search.k):.2f}\n{search.space.formula(current.members)}"
-    )
-    print(as_text([heading, grid]), end="\n\n")
+    title = "Start" if current.members == search.candidates.start else "Step"
+    heading = f"{title}:  AIC={current.criterion(search.k):.2f}"
+    print(as_text([f"{heading}\n{search.candidates.formula(current.members)}", grid]), end="\n\n")

@@ -2,69 +2,63 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from .. import _core
+from .._arguments import check_count
+from .._cox.cox_fit import CoxFit, check_fit
+from .._cox.estimation import check_width
+from .._display.metric_plots import plot_subsets
 from .._display.report import Grid, Printable, Report, counts, fixed, printable
-from .._errors import DataError, FormulaError, check_count
-from .._models.cox import check_width, fit_data, warn_about
-from .._models.cox_fit import CoxFit
+from .._errors import DataError, FormulaError
 from .._running import running
-from .space import Fitted, Members, Space, check_fit, penalty_per_column, read_scope, warn_if_robust
+from .._types import Ints
+from .candidates import Candidate, Candidates, Members, Search
+from .scope import penalty_per_column, read_scope, warn_if_robust
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_FREE_TERMS = 30
 
+class Exhaustive(Search):
+    name = "best-subset selection"
 
-@dataclass(frozen=True)
-class Exhaustive:
-    """A search that `validate` can repeat."""
+    def choose(self, copies: Ints) -> Candidate:
+        return self.candidates.fit([self.search(None, copies)[0].members], None, copies)[0]
 
-    space: Space
-    k: float
-
-    def choose(self, copies: Any) -> Fitted:
-        return self.space.fit([self.search(None, copies)[0].members], None, copies)[0]
-
-    def search(self, per_size: int | None, copies: Any = None) -> list[Fitted]:
+    def search(self, per_size: int | None, copies: Ints | None = None) -> list[Candidate]:
         """The kept models, best first, without their coefficients."""
-        space = self.space
-        everything = self._ordered(range(len(space.terms)))
-        fixed_terms = space.required.union(*(space.margins[k] for k in space.required))
+        pool = self.candidates
+        everything = self._ordered(range(len(pool.terms)))
+        fixed_terms = pool.required.union(*(pool.margins[k] for k in pool.required))
         free = [k for k in everything if k not in fixed_terms]
-        if len(free) > MOST_FREE_TERMS:
+        if len(free) > _core.MOST_FREE_TERMS:
             raise DataError(
-                f"best_subset is limited to {MOST_FREE_TERMS} terms to choose from, not "
+                f"best_subset is limited to {_core.MOST_FREE_TERMS} terms to choose from, not "
                 f"{len(free):,}. Use step or cv_coxnet."
             )
-        engine, (columns,) = space.locate([everything])
+        engine, (columns,) = pool.locate([everything])
         by_term, at = {}, 0
-        for k, coded in zip(everything, space.coded(everything), strict=True):
-            if coded not in space.coded(self._ordered({k, *space.margins[k], *fixed_terms})):
+        for k, coded in zip(everything, pool.coded(everything), strict=True):
+            if coded not in pool.coded(self._ordered({k, *pool.margins[k], *fixed_terms})):
                 raise FormulaError(
-                    f"The columns of {space.label(k)} depend on other terms than its margins. Add "
+                    f"The columns of {pool.label(k)} depend on other terms than its margins. Add "
                     "its margins to the scope."
                 )
-            width = replace(space.data.design, given=[coded]).n_columns
+            width = pool.data.design.width(coded)
             by_term[k], at = columns[at : at + width], at + width
         bits = {k: 1 << position for position, k in enumerate(free)}
-        terms = [
-            (by_term[k], sum(bits.get(margin, 0) for margin in space.margins[k])) for k in free
-        ]
+        terms = [(by_term[k], sum(bits.get(margin, 0) for margin in pool.margins[k])) for k in free]
         engine = engine if copies is None else engine.resampled(copies)
-        kept = engine.best_subsets(
-            [j for k in everything if k in fixed_terms for j in by_term[k]], terms, self.k, per_size
-        )
+        fixed_columns = [j for k in everything if k in fixed_terms for j in by_term[k]]
+        limits = pool.options.max_iter, pool.options.tol
+        kept = engine.best_subsets(fixed_columns, terms, self.k, per_size, *limits)
         models = [
-            Fitted(
-                tuple(k for k in everything if k in fixed_terms or mask & bits[k]),
-                None,
-                loglik,
-                rank,
+            Candidate(
+                tuple(k for k in everything if k in fixed_terms or mask & bits[k]), loglik, rank
             )
             for mask, loglik, rank in kept
         ]
@@ -73,7 +67,7 @@ class Exhaustive:
         )
 
     def _ordered(self, terms: Any) -> Members:
-        return tuple(sorted(terms, key=lambda k: (len(self.space.terms[k]), k)))
+        return tuple(sorted(terms, key=lambda k: (len(self.candidates.terms[k]), k)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,7 +84,7 @@ class BestSubsets(Printable):
     best: CoxFit
     k: float
     _labels: list[str]
-    _models: list[Fitted]
+    _models: list[Candidate]
 
     @property
     def table(self) -> pd.DataFrame:
@@ -117,9 +111,7 @@ class BestSubsets(Printable):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the criterion of each kept model against its size."""
-        from .._display.metric_plots import plot_subsets
-
-        return plot_subsets(self, ax)
+        return plot_subsets(ax, self.table, self.k)
 
     def _report(self) -> Report:
         table = self.table.drop_duplicates("size").sort_values("size")
@@ -164,14 +156,10 @@ def best_subset(
     check_count("n_best", n_best, 1, 10_000)
     lower, upper = read_scope(fit, scope)
     with running(n_jobs, progress, "best_subset"):
-        space = Space(fit, lower, upper)
-        check_width(space.data.design, space.data.sample.n)
-        search = Exhaustive(space, penalty_per_column(k, space.data.sample.n_events))
+        pool = Candidates(fit, lower, upper)
+        check_width(pool.data.design, pool.data.observations.n)
+        search = Exhaustive(pool, penalty_per_column(k, pool.data.observations.n_events))
         warn_if_robust([fit])
         models = search.search(n_best)
-        best = warn_about(
-            fit_data(space.data_of(models[0].members), fit._options.for_refit(), _selection=search)
-        )
-    return BestSubsets(
-        best, search.k, [space.label(term) for term in range(len(space.terms))], models
-    )
+        best = search.final_fit(models[0].members)
+    return BestSubsets(best, search.k, list(map(pool.label, range(len(pool.terms)))), models)

@@ -1,0 +1,1 @@
+"""The unpenalised Cox model."""

@@ -1,0 +1,136 @@
+"""From data in the engine to an unpenalised estimate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .. import _core
+from .._arguments import check_count, check_flag, check_number
+from .._errors import AliasWarning, ConvergenceWarning, DataError, listing, warn
+from .._formula.design import Design
+from .._frame.model_data import ModelData
+from .._model.estimate import Estimate
+from .._model.procedure import Choice, Procedure
+from .._tables.columns import read_numbers
+from .._types import Floats, Ints
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    robust: bool | None = None
+    max_iter: int = _core.MAX_ITER
+    tol: float = _core.TOL
+
+    def __post_init__(self) -> None:
+        check_count("max_iter", self.max_iter, 0, 10_000)
+        check_number("tol", self.tol, 0, 1, strict=True)
+        check_flag("robust", self.robust, optional=True)
+
+    def for_refit(self) -> FitOptions:
+        """A model that was only evaluated at `init` gives no start to another."""
+        return self if self.max_iter else replace(self, max_iter=_core.MAX_ITER)
+
+
+@dataclass(frozen=True)
+class FixedModel(Procedure):
+    data: ModelData
+    options: FitOptions
+
+    def describe(self) -> tuple[str, list[str]]:
+        return "a fixed model", self.data.design.labels
+
+    def repeat(self, copies: Ints, rng: np.random.Generator) -> Choice:
+        data, options = self.data, self.options.for_refit()
+        start = data.columns, np.zeros(len(data.columns))
+        found = data.engine.resampled(copies).fit(start, options.max_iter, options.tol)
+        if not found["converged"]:
+            raise DataError("The fit did not converge.")
+        terms = range(len(data.design.widths))
+        return Choice(data.engine, data.columns, found["coef"], terms, any(found["diverging"]))
+
+
+def check_width(design: Design, n_rows: int) -> None:
+    if design.n_columns > min(n_rows, _core.MOST_COEFFICIENTS):
+        limit = (
+            f"its {n_rows:,} rows"
+            if design.n_columns > n_rows
+            else f"the limit of {_core.MOST_COEFFICIENTS:,}"
+        )
+        raise DataError(
+            f"The model has {design.n_columns:,} coefficients, more than {limit}. "
+            f"Use coxnet for a penalised fit. {design.describe_widest()}".strip()
+        )
+
+
+def _read_init(init: Any, design: Design) -> Floats:
+    if (
+        isinstance(init, pd.Series)
+        and init.index.is_unique
+        and set(init.index) == set(design.names)
+    ):
+        init = init.loc[design.names].fillna(0)
+    values = read_numbers(init, "init")
+    if len(values) != design.n_columns or not np.isfinite(values).all():
+        raise DataError(f"init needs one finite number for each of {listing(design.names)}.")
+    return values
+
+
+def estimate_model(data: ModelData, options: FitOptions, init: Any = None) -> Estimate:
+    used, robust = data.observations, options.robust
+    if robust is None:
+        robust = used.wants_robust_variance
+    elif robust and used.clusters is None and used.y.start is not None:
+        raise DataError(
+            "A robust variance for start-stop rows needs cluster=, to say whose rows they are."
+        )
+    if robust and used.clusters is not None and not used.clusters.any() and data.columns:
+        raise DataError("All rows are in one cluster, so there is no robust variance.")
+    start = np.zeros(len(data.columns)) if init is None else _read_init(init, data.design)
+    found = data.engine.fit((data.columns, start), options.max_iter, options.tol)
+    covariance = naive = found["covariance"]
+    if robust:
+        scores = data.engine.score_residuals((data.columns, found["coef"]), used.cluster_codes())
+        covariance = (scores @ naive).T @ (scores @ naive)
+    _warn_about(found, data, options)
+    return Estimate(
+        found["coef"],
+        np.array(found["aliased"], bool),
+        np.array(found["diverging"], bool),
+        covariance,
+        naive,
+        bool(robust),
+        found["loglik"],
+        found["null_loglik"],
+        found["score_test"],
+        found["aliased"].count(False),
+        found["converged"],
+        found["iterations"],
+    )
+
+
+def _warn_about(found: _core.NewtonResult, data: ModelData, options: FitOptions) -> None:
+    is_crowded = 2 * len(data.columns) > data.observations.n_events + 4
+    advice = " With this many columns for its events, see coxnet." if is_crowded else ""
+    if aliased := list(compress(data.design.names, found["aliased"])):
+        warn(
+            f"No coefficient can be estimated for {listing(aliased)}: constant in every risk set, "
+            f"or a combination of earlier columns.{advice}",
+            AliasWarning,
+        )
+    if diverging := list(compress(data.design.names, found["diverging"])):
+        warn(
+            f"The coefficient of {listing(diverging)} may be infinite, as when a group has no "
+            "events. Its standard error and Wald p-value mean nothing; use the likelihood-ratio "
+            f"test from drop1 or anova.{advice}",
+            ConvergenceWarning,
+        )
+    if not found["converged"] and options.max_iter > 0:
+        warn(
+            f"The fit did not converge in {found['iterations']} steps. Raise max_iter.{advice}",
+            ConvergenceWarning,
+        )

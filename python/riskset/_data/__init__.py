@@ -1,1 +1,0 @@
-"""From the caller's frames and arrays to the rows that a model is fitted to."""

@@ -1,0 +1,1 @@
+"""From a call to the rows, response and design that the engine is given."""

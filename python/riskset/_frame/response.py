@@ -1,0 +1,67 @@
+"""The left side of a formula."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+
+from .._errors import DataError, FormulaError, collecting_warnings, shorten
+from .._formula.evaluate import Evaluator, Learnt
+from .._formula.syntax import Call, Name, Node, deparse
+from .._formula.terms import Formula
+from .._tables.table import Table
+from .._tables.untidy import holds_numbers
+from .._tables.values import Factor, as_number, as_typed, kind_of
+from .surv import Surv, decode, status_codes
+
+
+def read_response(evaluator: Evaluator, node: Node | None) -> Surv:
+    """Evaluate `Surv(...)` on all rows, without checking the times."""
+    key, time_nodes, status_node = _response_parts(evaluator, node)
+    columns = as_typed(*map(evaluator.per_row, time_nodes))
+    times = [
+        as_number(
+            column, "" if type(column) is np.ndarray else f"The time {shorten(deparse(time))}"
+        )
+        for column, time in zip(columns, time_nodes, strict=True)
+    ]
+    if status_node is None:
+        return decode(times, np.ones(len(times[0])), "")[0]
+    label, states = shorten(deparse(status_node)), evaluator.learnt.states
+    status = status_codes(evaluator.per_row(status_node), label)
+    # Rows that happen to be all 1 are read by the coding that the other rows showed.
+    y, states[key] = decode(times, status, label, states.get(key))
+    return y
+
+
+def _response_parts(evaluator: Evaluator, node: Node | None) -> tuple[str, list[Node], Node | None]:
+    """The text of the call, its times and its status."""
+    if not isinstance(node, Call) or node.function != "Surv":
+        found = f", not {shorten(deparse(node))}" if node else ""
+        raise FormulaError(f"A formula needs Surv(time, event) on the left of the ~{found}.")
+    args = evaluator.arguments(node, ["time", "time2", "event", "type"])
+    if "type" in args.nodes and args.text("type", "right") not in ("right", "counting"):
+        raise args.error("only right-censored and start-stop (counting) data are supported")
+    if "time" not in args.nodes:
+        raise args.error("the time is missing")
+    nodes = [args.nodes[name] for name in ("time", "time2", "event") if name in args.nodes]
+    return deparse(node), nodes[:-1] or nodes, nodes[-1] if len(nodes) > 1 else None
+
+
+def learn_meanings(table: Table, formula: Formula) -> Learnt:
+    """What only a whole column can show, for fits to its parts: the status of an event, and
+    whether text is numbers. What cannot be read is left for each fit to report.
+    """
+    evaluator, learnt = Evaluator(table, Learnt(), is_training=True), Learnt()
+    with collecting_warnings(), suppress(DataError, FormulaError):
+        key, _, status = _response_parts(evaluator, formula.response)
+        if status is not None and (status_codes(evaluator.per_row(status), "") == 2).any():
+            learnt.states[key] = 2
+    for label, node in formula.variables.items():
+        with suppress(DataError, FormulaError):
+            value = table.column(node.name) if type(node) is Name else None
+            if isinstance(value, Factor) and value.is_text and type(node) is Name:
+                is_numeric = holds_numbers(value.levels, label)
+                learnt.columns[node.name] = {"kind": kind_of(value), "read_as_numbers": is_numeric}
+    return learnt

@@ -1,0 +1,1 @@
+"""What all models share: the estimate, prediction, curves and the saved file."""

@@ -1,1 +1,0 @@
-"""The Cox model and its companions: calls and their result objects."""

@@ -1,0 +1,1 @@
+"""Calls that repeat a model's whole procedure on other rows."""

@@ -1,0 +1,139 @@
+"""pandas, polars and pyarrow frames as tables."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._errors import DataError
+from .._types import Ints, Tabular
+from .columns import engine_array
+from .table import Table, selector
+
+#: Below this many rows, fetching pandas columns one by one costs more than copying all at once.
+_SHORT = 1000
+#: From pandas 3 on, a shared column is copied when either frame writes to it.
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+class _FrameTable(Table):
+    def __init__(self, frame: Any, names: Sequence[str], labels: pd.Index | None = None) -> None:
+        self.frame = frame
+        super().__init__(names, len(frame), labels)
+
+    def plain_names(self, among: Sequence[str]) -> set[str]:
+        types, positions = self._types(), self.positions
+        plain = {kind for kind in set(types) if self._is_plain(kind)}
+        known = (name for name in among if name in positions)
+        return {name for name in known if types[positions[name]] in plain} - self.repeated
+
+    def _types(self) -> list[Any]:
+        raise NotImplementedError
+
+    def _is_plain(self, kind: Any) -> bool:
+        raise NotImplementedError
+
+
+class PandasTable(_FrameTable):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self._keys = frame.columns.tolist()
+        super().__init__(frame, list(map(str, self._keys)), frame.index.view())
+
+    def detach(self) -> None:
+        self.frame = self.frame.copy(deep=not _COPIES_ON_WRITE)
+
+    def take(self, rows: Ints) -> Table:
+        return PandasTable(self.frame.take(rows))
+
+    def native(self, name: str) -> Any:
+        return self.frame[self._keys[self.position(name)]]
+
+    def blocks(self, names: Sequence[str]) -> list[Any]:
+        if self.n_rows >= _SHORT or len(names) < 8:
+            return super().blocks(names)
+        positions = selector([self.positions[name] for name in names])
+        return [engine_array(self.frame.iloc[:, positions].to_numpy())]
+
+    def _types(self) -> list[Any]:
+        return list(self.frame.dtypes.tolist())
+
+    def _is_plain(self, kind: Any) -> bool:
+        return isinstance(kind, np.dtype) and kind.kind in "fiu"
+
+
+class ArrowTable(_FrameTable):
+    def __init__(self, frame: Any) -> None:
+        super().__init__(frame, frame.column_names)
+
+    def stored_index(self) -> list[str]:
+        stored = (self.frame.schema.pandas_metadata or {}).get("index_columns", [])
+        return [name for name in stored if isinstance(name, str)]
+
+    def take(self, rows: Ints) -> Table:
+        return ArrowTable(self.frame.take(rows))
+
+    def native(self, name: str) -> Any:
+        return self.frame.column(self.position(name))
+
+    def _types(self) -> list[Any]:
+        return list(self.frame.schema.types)
+
+    def _is_plain(self, kind: Any) -> bool:
+        types = sys.modules["pyarrow"].types
+        return bool(types.is_floating(kind) or types.is_integer(kind))
+
+
+class PolarsTable(_FrameTable):
+    def __init__(self, frame: Any) -> None:
+        super().__init__(frame, frame.columns)
+
+    def detach(self) -> None:
+        self.frame = self.frame.clone()
+
+    def take(self, rows: Ints) -> Table:
+        return PolarsTable(self.frame[rows])
+
+    def native(self, name: str) -> Any:
+        return self.frame.to_series(self.position(name))
+
+    def blocks(self, names: Sequence[str]) -> list[Any]:
+        columns, positions = self.frame.get_columns(), self.positions
+        return [engine_array(columns[positions[name]].to_numpy())[:, None] for name in names]
+
+    def _types(self) -> list[Any]:
+        return list(map(type, self.frame.dtypes))
+
+    def _is_plain(self, kind: Any) -> bool:
+        return bool(kind.is_float() or kind.is_integer()) and "128" not in kind.__name__
+
+
+def frame_or_none(data: Tabular) -> Table | None:
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, pd.DataFrame):
+        return PandasTable(data)
+    kind = type(data).__module__.partition(".")[0], type(data).__name__
+    if kind == ("polars", "DataFrame"):
+        return PolarsTable(data)
+    return ArrowTable(data) if kind == ("pyarrow", "Table") else None
+
+
+def frame_table(data: Tabular) -> Table:
+    """The data of a formula."""
+    if isinstance(data, dict):
+        try:
+            data = pd.DataFrame(data, index=None if any(map(np.ndim, data.values())) else [0])
+        except ValueError as error:
+            raise DataError(f"The dict is not a table: {error}.") from None
+    table = frame_or_none(data)
+    if table is None:
+        advice = " Call .collect() on it first." if hasattr(data, "collect") else ""
+        raise DataError(
+            "A formula needs a pandas or polars DataFrame or a pyarrow Table, "
+            f"not {type(data).__name__}.{advice}"
+        )
+    return table
