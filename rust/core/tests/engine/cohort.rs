@@ -41,30 +41,52 @@ impl Cohort {
         Data::new(response, Some(&self.weights), None, self.ties, design)
     }
 
-    pub fn loglik(&self, coef: &[f64]) -> f64 {
+    pub fn dies(&self, row: usize) -> bool {
+        self.event[row] && self.weights[row] > 0.0
+    }
+
+    /// For an event: its share of the tied events' weight, and each row's weight in its denominator.
+    fn step(&self, i: usize) -> (f64, Vec<f64>) {
         let rows = 0..self.stop.len();
-        let eta = |i: usize| COLUMNS.iter().map(|&j| self.x[(i, j)] * coef[j]).sum::<f64>();
-        let risk = |i: usize| self.weights[i] * eta(i).exp();
-        let dies = |i: &usize| self.event[*i] && self.weights[*i] > 0.0;
-        let term = |i: usize| {
-            let at_risk = rows.clone().filter(|&k| {
-                self.strata[k] == self.strata[i]
-                    && self.start[k] < self.stop[i]
-                    && self.stop[i] <= self.stop[k]
-            });
-            let tied: Vec<usize> =
-                at_risk.clone().filter(|k| dies(k) && self.stop[*k] == self.stop[i]).collect();
-            let (count, earlier) =
-                (tied.len() as f64, tied.iter().filter(|&&k| k < i).count() as f64);
-            let (share, weight) = (
-                f64::from(self.ties == Ties::Efron) * earlier / count,
-                tied.iter().map(|&k| self.weights[k]).sum::<f64>(),
-            );
-            let denominator =
-                at_risk.map(risk).sum::<f64>() - share * tied.iter().map(|&k| risk(k)).sum::<f64>();
-            self.weights[i] * eta(i) - weight / count * denominator.ln()
+        let is_at_risk = |k: usize| {
+            self.strata[k] == self.strata[i]
+                && self.start[k] < self.stop[i]
+                && self.stop[i] <= self.stop[k]
         };
-        rows.clone().filter(dies).map(term).sum()
+        let is_tied = |k: usize| is_at_risk(k) && self.dies(k) && self.stop[k] == self.stop[i];
+        let tied: Vec<usize> = rows.clone().filter(|&k| is_tied(k)).collect();
+        let earlier = tied.iter().filter(|&&k| k < i && self.ties == Ties::Efron).count();
+        let gone = earlier as f64 / tied.len() as f64;
+        let present = |k: usize| f64::from(is_at_risk(k)) - f64::from(is_tied(k)) * gone;
+        let weight = tied.iter().map(|&k| self.weights[k]).sum::<f64>() / tied.len() as f64;
+        (weight, rows.map(|k| self.weights[k] * present(k)).collect())
+    }
+
+    pub fn loglik(&self, coef: &[f64]) -> f64 {
+        let eta = |i: usize| COLUMNS.iter().map(|&j| self.x[(i, j)] * coef[j]).sum::<f64>();
+        let term = |i: usize| {
+            let (weight, present) = self.step(i);
+            let denominator: f64 = present.iter().enumerate().map(|(k, w)| w * eta(k).exp()).sum();
+            self.weights[i] * eta(i) - weight * denominator.ln()
+        };
+        (0..self.stop.len()).filter(|&i| self.dies(i)).map(term).sum()
+    }
+
+    /// Column `j`'s score at zero for each unit of weight, and its weighted standard deviation.
+    pub fn null_gradient(&self, j: usize) -> (f64, f64) {
+        let (rows, total) = (0..self.stop.len(), self.weights.iter().sum::<f64>());
+        let heaviest = rows.clone().max_by(|&a, &b| self.weights[a].total_cmp(&self.weights[b]));
+        let x = |i: usize| self.x[(i, j)] - self.x[(heaviest.unwrap(), j)];
+        let mean = |weights: &[f64], value: &dyn Fn(usize) -> f64| {
+            rows.clone().map(|k| weights[k] * value(k)).sum::<f64>() / weights.iter().sum::<f64>()
+        };
+        let term = |i: usize| {
+            let (weight, present) = self.step(i);
+            self.weights[i] * x(i) - weight * mean(&present, &x)
+        };
+        let score: f64 = rows.clone().filter(|&i| self.dies(i)).map(term).sum();
+        let centre = mean(&self.weights, &x);
+        (score / total, mean(&self.weights, &|k| (x(k) - centre).powi(2)).sqrt())
     }
 
     pub fn score(&self, coef: &[f64], j: usize) -> f64 {

@@ -1,16 +1,18 @@
-//! Tiny and hostile data through every part of the engine: a right answer or an error.
+//! Tiny and hostile data through every part of the engine: a right answer, or an error that the
+//! data justify.
 
 use ndarray::Array2;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use riskset_core::data::{Block, InputColumns, Response, RiskSets, Ties};
+use riskset_core::data::{Block, Data, InputColumns, Response, RiskSets, Ties};
 use riskset_core::fit::{self, Baseline, LifeTable, LogRank, NewtonOptions};
 use riskset_core::metrics::{ConcordanceOptions, Roc, concordance};
 use riskset_core::path::{Grid, Measure, PathOptions, Penalty, cross_validate};
 use riskset_core::runtime::Monitor;
 use riskset_core::select::{SubsetSearch, best_subsets, fit_candidates, screen};
+use riskset_core::{Error, Result};
 
 use crate::cohort::{COLUMNS, Cohort};
 
@@ -58,14 +60,14 @@ proptest! {
 
     #[test]
     fn the_scan_is_the_naive_likelihood(cohort in plain(), coef in vec(-20.0..20.0, 3)) {
-        let Ok(data) = cohort.load() else { return Ok(()) };
+        let Some(data) = load(&cohort) else { return Ok(()) };
         let (found, expected) = (data.problem().scan_at(&COLUMNS, &coef)?, cohort.loglik(&coef));
         prop_assert!((found.loglik - expected).abs() <= 1e-8 * (1.0 + expected.abs()));
     }
 
     #[test]
     fn concordance_counts_every_pair(cohort in plain()) {
-        let Ok(data) = cohort.load() else { return Ok(()) };
+        let Some(data) = load(&cohort) else { return Ok(()) };
         let risk = data.index.sorted(&cohort.x.column(0).to_vec());
         let found = concordance(&data.index, &data.weights.row, &risk, Default::default())?;
         prop_assert_eq!([found.discordant, found.tied_risk, found.concordant], pairs(&cohort));
@@ -73,10 +75,40 @@ proptest! {
 
     #[test]
     fn nothing_panics_and_no_estimate_is_nan(cohort in hostile()) {
-        if let Ok(values) = run_everything(&cohort) {
-            prop_assert!(values.iter().all(|value| value.is_finite()), "{:?}", values);
+        let Some(data) = load(&cohort) else { return Ok(()) };
+        let values = run_everything(&cohort, &data)?;
+        prop_assert!(values.iter().all(|value| value.is_finite()), "{:?}", values);
+    }
+}
+
+/// Asserts that a call fails if and only if its input has a fault, and then names one of them. A
+/// fault is whether it is present, and words of its message.
+fn justified<T>(outcome: Result<T>, faults: &[(bool, &str)]) -> Option<T> {
+    let present: Vec<&str> = faults.iter().filter(|fault| fault.0).map(|fault| fault.1).collect();
+    match &outcome {
+        Ok(_) => assert!(present.is_empty(), "accepted in spite of {present:?}"),
+        Err(error) => {
+            let is_named = present.iter().any(|words| error.to_string().contains(words));
+            assert!(is_named, "'{error}' is not among {present:?}");
         }
     }
+    outcome.ok()
+}
+
+fn load(cohort: &Cohort) -> Option<Data> {
+    let Cohort { start, stop, strata, weights, x, .. } = cohort;
+    let is_unusable = |j: usize| x.column(j).iter().any(|x| x.is_nan() || x.abs() > 1e140);
+    let faults = [
+        (stop.is_empty(), "no rows"),
+        (start.iter().chain(stop).any(|time| !time.is_finite()), "times must be finite"),
+        (start.iter().zip(stop).any(|(start, stop)| start >= stop), "no length"),
+        (strata.iter().any(|&code| code as usize >= stop.len()), "stratum code"),
+        (weights.iter().any(|w| !w.is_finite() || *w < 0.0), "finite weight"),
+        (is_unusable(0), "column 0"),
+        (is_unusable(1), "column 1"),
+        (is_unusable(2), "column 2"),
+    ];
+    justified(cohort.load(), &faults)
 }
 
 /// The weight of the pairs in which the event has the lower, the same and the higher first column.
@@ -95,8 +127,8 @@ fn pairs(cohort: &Cohort) -> [f64; 3] {
 }
 
 /// The results that must be finite. The other calls only have to return.
-fn run_everything(cohort: &Cohort) -> riskset_core::Result<Vec<f64>> {
-    let (data, monitor, options) = (cohort.load()?, &Monitor::default(), NewtonOptions::default());
+fn run_everything(cohort: &Cohort, data: &Data) -> Result<Vec<f64>> {
+    let (monitor, options) = (&Monitor::default(), NewtonOptions::default());
     let (problem, index, n) = (data.problem(), &data.index, data.index.n_rows());
     let (rows, arms): (Vec<u32>, Vec<u32>) = (0..n as u32).map(|row| (row, row % 2)).unzip();
     let risk = cohort.x.column(0).to_vec();
@@ -115,7 +147,9 @@ fn run_everything(cohort: &Cohort) -> riskset_core::Result<Vec<f64>> {
     fit::score_residuals(&scan, problem.x, &COLUMNS, Some(&arms))?;
     fit::schoenfeld_residuals(&scan, problem.x, &COLUMNS)?;
     let times = fit::scaled_times(index, false);
-    fit::test_proportionality(problem, (&COLUMNS, &found.coef), &times, &[0..1, 0..3]).ok();
+    let at_events: Vec<f64> = (0..n).filter(|&i| cohort.event[i]).map(|i| times[i]).collect();
+    let test = fit::test_proportionality(problem, (&COLUMNS, &found.coef), &times, &[0..1, 0..3]);
+    justified(test, &[(at_events.iter().all(|&time| time == at_events[0]), "at one time")]);
 
     let fewer = [vec![0], vec![1, 2]];
     let candidates = fit_candidates(problem, (&COLUMNS, &found.coef), &fewer, options, monitor)?;
@@ -133,9 +167,18 @@ fn run_everything(cohort: &Cohort) -> riskset_core::Result<Vec<f64>> {
 
     let (penalty, grid) = (Penalty::uniform(0.5, 3), Grid::Default { count: 4, min_ratio: 0.1 });
     let options = [PathOptions { penalty, grid, tol: 1e-4, max_nonzero: 3, start: None }];
-    for found in
-        cross_validate(problem, &options, &[&arms], Measure::Deviance, monitor).unwrap_or_default()
-    {
+    let is_barren = |arm: u32| !(0..n).any(|i| arms[i] == arm && cohort.dies(i));
+    let validated = cross_validate(problem, &options, &[&arms], Measure::Deviance, monitor);
+    // A path may be refused as flat if each column has a standardised gradient of about 1e-10 or
+    // less, or a spread of about 1e-6 of its range or less, which only lopsided weights give.
+    let is_refused = matches!(&validated, Err(Error::Invalid(cause)) if cause.contains("no path"));
+    let is_flat = COLUMNS.iter().all(|&j| {
+        let (gradient, spread) = cohort.null_gradient(j);
+        let range = cohort.x.column(j).fold(0.0, |most, x| (x - cohort.x[(0, j)]).abs().max(most));
+        gradient.abs() <= 1e-9 * spread || spread < 2e-6 * range
+    });
+    let faults = [(is_barren(0) || is_barren(1), "no events"), (is_refused && is_flat, "no path")];
+    for found in justified(validated, &faults).into_iter().flatten() {
         values.extend(found.path.solutions.iter().flat_map(|solution| solution.coef.clone()));
     }
     Ok(values)
