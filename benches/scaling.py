@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars
-from riskset._frame.call import ModelCall
-from riskset._frame.model_frame import ModelFrame
 
 import riskset as rs
 from exchange import measure
 from memory import EXACT_MEMORY, peak_megabytes
 from report import duration
+from riskset._frame.call import ModelCall
+from riskset._frame.model_frame import ModelFrame
 from synthetic import cohort, lymphoma
 
 

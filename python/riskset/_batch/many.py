@@ -241,7 +241,8 @@ def _groups(table: Table, names: list[str]) -> dict[tuple[Any, ...], Ints | None
         raise DataError(f"No row has a value for {listing(names)}.")
     if lost := table.n_rows - len(rows):
         warn(f"{lost:,} rows have no value for {listing(names)} and are in no group.", DataWarning)
-    rows = rows[np.lexsort(codes[::-1, rows])]
+    # NumPy sorts 16-bit keys by radix.
+    rows = rows[np.lexsort(codes[::-1, rows].astype(np.min_scalar_type(codes.max())))]
     starts = np.flatnonzero(np.append(True, np.diff(codes[:, rows]).any(axis=0)))
     firsts = table.take(rows[starts])
     keys = zip(*(firsts.raw_values(name) for name in names), strict=True)

@@ -96,7 +96,8 @@ def estimate_model(data: ModelData, options: FitOptions, init: Any = None) -> Es
     if robust:
         scores = data.engine.score_residuals((data.columns, found["coef"]), used.cluster_codes())
         covariance = (scores @ naive).T @ (scores @ naive)
-    _warn_about(found, data, options)
+    if not found["converged"] or any(found["aliased"]) or any(found["diverging"]):
+        _warn_about(found, data, options)
     return Estimate(
         found["coef"],
         np.array(found["aliased"], bool),

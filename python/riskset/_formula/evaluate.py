@@ -31,7 +31,7 @@ _UNSUPPORTED = {
 }
 
 
-@dataclass
+@dataclass(slots=True)
 class Learnt:
     """What evaluation learnt from the training rows. All of it is plain JSON data."""
 

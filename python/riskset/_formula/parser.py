@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from itertools import islice
 from typing import NoReturn
 
@@ -40,6 +41,12 @@ def parse_formula(text: object) -> tuple[Node | None, Node]:
     """The two sides of `response ~ terms`. Without a `~`, all of it is the right side."""
     if not isinstance(text, str):
         raise FormulaError(f"A formula must be a string, not {type(text).__name__}.")
+    return _parse_formula(text)
+
+
+# A formula that lists 7,000 genes takes as long to parse as to fit at one lambda.
+@lru_cache(maxsize=32)
+def _parse_formula(text: str) -> tuple[Node | None, Node]:
     parser = _Parser(text)
     left = None if parser.peek() == "~" else parser.expression()
     if left is not None and parser.peek() != "~":

@@ -20,7 +20,7 @@ from .keywords import Keywords
 from .surv import Surv, as_surv
 
 
-@dataclass
+@dataclass(slots=True)
 class ModelCall:
     """A model keeps its call, so that it can be fitted again with other terms."""
 

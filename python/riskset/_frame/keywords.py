@@ -48,6 +48,8 @@ class Keywords:
 
     def take(self, rows: Ints) -> Keywords:
         """The keywords for some rows of the table, which ascend."""
+        if not self.arrays:
+            return self
         arrays: dict[str, Value] = {}
         for role, value in self.arrays.items():
             if role == "subset" and isinstance(value, np.ndarray):

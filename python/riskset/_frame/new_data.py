@@ -46,19 +46,22 @@ class NewData:
         call = ModelCall(table, design.formula, Keywords.read(table, **per_row), y=y)
         self.frame, self.index, self._design = ModelFrame(call, coded, design), table.index, design
         self.frame.variables.apply_codings(design)
-        self._missing, self._blocks = self.frame.variables.missing(), self.frame.blocks(design)
+        self._blocks = self.frame.blocks(design)
         self._columns = (
             slice(None) if needed is None else [j for k in needed for j in design.spans[k]]
         )
 
     def predictor(self, coef: Floats) -> Floats:
         """`x'b` plus the offset."""
-        coef, missing = np.ascontiguousarray(coef[self._columns]), self._missing
+        coef, offset = np.ascontiguousarray(coef[self._columns]), self.frame.offset()
         if any(map(is_sparse, self._blocks)):
             eta = side_by_side(self._blocks) @ coef
         else:
             eta = _core.multiply(self._blocks, len(self.index), coef)
-        if (offset := self.frame.offset()) is not None:
+        # A missing number would have shown in the product, which spares a second pass.
+        is_complete = coef.all() and not self._design.codings and np.isfinite(eta).all()
+        missing = None if is_complete else self.frame.variables.missing()
+        if offset is not None:
             with np.errstate(invalid="ignore"):
                 eta, missing = eta + offset, either(missing, np.isnan(offset))
         is_sound = np.isfinite(eta) if missing is None else np.isfinite(eta) | missing
@@ -76,8 +79,8 @@ class NewData:
         x = np.zeros((len(self.index), self._design.n_columns), order="F")
         if self._blocks:
             x[:, self._columns] = np.hstack(self.blocks())
-        if self._missing is not None:
-            x[self._missing] = np.nan
+        if (missing := self.frame.variables.missing()) is not None:
+            x[missing] = np.nan
         return x
 
     def has_strata(self) -> bool:

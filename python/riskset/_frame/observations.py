@@ -26,7 +26,7 @@ def same_values(first: Array | None, second: Array | None, default: float) -> bo
     )
 
 
-@dataclass
+@dataclass(slots=True)
 class Observations:
     #: The labels of all rows of the table.
     labels: pd.Index

@@ -51,7 +51,7 @@ class Surv:
     #: Whether every row is known to be complete and to pass `check_times`.
     is_sound: bool
     #: The index of the Series that it was made from, to notice rows in another order.
-    labels: pd.Index | None
+    labels: pd.Index | None = None
 
     def __init__(self, time: Any, time2: Any = None, event: Any = None) -> None:
         if event is None:
@@ -72,7 +72,7 @@ class Surv:
             lengths = ", ".join(f"{name} has {len(values):,}" for name, values in pairs)
             raise DataError(f"The arguments of Surv differ in length: {lengths}.")
         y = decode(times, status, "event")[0]
-        _fill(self, y.start, y.stop, y.event, y.is_sound, labels)
+        vars(self).update(vars(y), labels=labels)
         if not y.is_sound:
             check_times(y, pd.RangeIndex(len(y)) if labels is None else labels)
 
@@ -130,17 +130,13 @@ class Surv:
         return f"Surv([{shown}{f', ... {len(self):,} rows' if len(self) > 10 else ''}])"
 
 
-def _fill(y: Surv, *values: Any) -> None:
-    for field, value in zip(("start", "stop", "event", "is_sound", "labels"), values, strict=True):
-        if isinstance(value, np.ndarray):
-            value.setflags(write=False)
-        object.__setattr__(y, field, value)
-
-
 def decoded(start: Floats | None, stop: Floats, event: Bools, is_sound: bool = False) -> Surv:
     """A `Surv` that takes over arrays which need no reading."""
+    for values in (start, stop, event):
+        if values is not None:
+            values.setflags(write=False)
     y = object.__new__(Surv)
-    _fill(y, start, stop, event, is_sound, None)
+    vars(y).update(start=start, stop=stop, event=event, is_sound=is_sound)
     return y
 
 

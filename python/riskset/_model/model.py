@@ -128,8 +128,9 @@ class Model(Printable):
         [77.0, 21.0]
         """
         training, coef, covariance = self.training, self.estimate.coef, self.estimate.covariance
-        levels, x = training.strata_levels, training.centre.means[None, :]
+        levels = training.strata_levels
         if newdata is None:
+            x = training.centre.means[None, :]
             index, predictor = pd.Index(levels or ["all"]), x @ coef + training.centre.offset
             codes: Ints = np.arange(len(index))
             owner: Ints = np.zeros(len(index), int)
@@ -137,7 +138,7 @@ class Model(Printable):
             rows = self._rows(newdata, strata, offset)
             assert isinstance(rows, NewData)
             predictor, index, owner = rows.predictor(coef), rows.index, np.arange(len(rows.index))
-            x = x if covariance is None else rows.x()
+            x = np.empty((0, 0)) if covariance is None else rows.x()
             if levels is None or rows.has_strata():
                 codes = rows.strata(levels)
             else:

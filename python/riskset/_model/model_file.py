@@ -72,7 +72,7 @@ def _read_design(saved: dict[str, Any]) -> Design:
         return [None if text is None else parse_expression(text) for text in texts]
 
     terms = tuple(tuple(term) for term in saved["terms"])
-    coded = [(tuple(term), tuple(full)) for term, full in saved["coded"]]
+    coded = [(tuple(term), tuple(_texts(full))) for term, full in saved["coded"]]
     labels = {label: None for term in [*terms, *(term for term, _ in coded)] for label in term}
     formula = Formula(
         nodes([saved["response"]])[0], {label: parse_expression(label) for label in labels}, terms

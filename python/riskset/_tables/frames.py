@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,9 @@ from .._types import Ints, Tabular
 from .columns import engine_array
 from .table import Table, selector
 
-#: Below this many rows, fetching pandas columns one by one costs more than copying all at once.
-_SHORT = 1000
-#: From pandas 3 on, a shared column is copied when either frame writes to it.
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+#: So many pandas columns, of under so many rows, cost more to fetch one by one than to copy.
+_MANY, _SHORT = 5, 1000
+_IS_PANDAS_3 = int(pd.__version__.partition(".")[0]) >= 3
 
 
 class _FrameTable(Table):
@@ -26,10 +27,12 @@ class _FrameTable(Table):
         super().__init__(names, len(frame), labels)
 
     def plain_names(self, among: Sequence[str]) -> set[str]:
-        types, positions = self._types(), self.positions
-        plain = {kind for kind in set(types) if self._is_plain(kind)}
-        known = (name for name in among if name in positions)
-        return {name for name in known if types[positions[name]] in plain} - self.repeated
+        if not among:
+            return set()
+        types = self._types()
+        odd = {kind for kind in set(types) if not self._is_plain(kind)}
+        others = compress(self.names, map(odd.__contains__, types)) if odd else ()
+        return (self.positions.keys() & among).difference(others, self.repeated)
 
     def _types(self) -> list[Any]:
         raise NotImplementedError
@@ -44,7 +47,8 @@ class PandasTable(_FrameTable):
         super().__init__(frame, list(map(str, self._keys)), frame.index.view())
 
     def detach(self) -> None:
-        self.frame = self.frame.copy(deep=not _COPIES_ON_WRITE)
+        # pandas 3 copies a shared column when either frame writes to it.
+        self.frame = self.frame.copy(deep=not _IS_PANDAS_3)
 
     def take(self, rows: Ints) -> Table:
         return PandasTable(self.frame.take(rows))
@@ -53,10 +57,15 @@ class PandasTable(_FrameTable):
         return self.frame[self._keys[self.position(name)]]
 
     def blocks(self, names: Sequence[str]) -> list[Any]:
-        if self.n_rows >= _SHORT or len(names) < 8:
-            return super().blocks(names)
         positions = selector([self.positions[name] for name in names])
-        return [engine_array(self.frame.iloc[:, positions].to_numpy())]
+        if len(names) >= _MANY and (
+            self.n_rows < _SHORT or (_IS_PANDAS_3 and type(positions) is slice)
+        ):
+            # A long frame is fetched at once only if pandas holds it as one array.
+            with suppress(ValueError):
+                copy = None if self.n_rows < _SHORT else False
+                return [engine_array(np.asarray(self.frame.iloc[:, positions], copy=copy))]
+        return super().blocks(names)
 
     def _types(self) -> list[Any]:
         return list(self.frame.dtypes.tolist())

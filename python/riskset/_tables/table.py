@@ -99,7 +99,11 @@ class GroupedTable:
     """A private table whose columns are read once, however many groups of rows use them."""
 
     def __init__(self, table: Table) -> None:
-        self.table, self.column = table, cache(table.column)
+        self.table, self.column, index = table, cache(table.column), table.index
+        # Taking from a range costs as much as a small fit.
+        self.index = (
+            pd.Index(index.array, name=index.name) if type(index) is pd.RangeIndex else index
+        )
         self.plain_names, self.blocks = cache(table.plain_names), cache(table.blocks)
 
 
@@ -113,7 +117,7 @@ class Group(Table):
 
     @property
     def index(self) -> pd.Index:
-        return self._whole.table.index.take(self._rows)
+        return self._whole.index[self._rows]
 
     def column(self, name: str) -> Value:
         return take_rows(self._whole.column(name), self._rows)

@@ -54,8 +54,11 @@ class Factor:
         return Factor(lookup.take(self.codes), levels, self.ordered, self.is_text)
 
     def used_levels(self, rows: Ints | None = None) -> list[str]:
-        used = np.zeros(len(self.levels) + 1, bool)
-        used[self.codes if rows is None else self.codes[rows]] = True
+        used, codes = np.zeros(len(self.levels) + 1, bool), take(self.codes, rows)
+        # With few levels, the first rows nearly always have them all.
+        used[codes[:1000]] = True
+        if not used[:-1].all():
+            used[codes] = True
         return list(compress(self.levels, used.tolist()))
 
     def compact(self, rows: Ints | None) -> Factor:
