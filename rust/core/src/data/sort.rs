@@ -8,7 +8,7 @@ pub type Keyed = (u64, u32);
 
 const SIGN: u64 = 1 << 63;
 
-fn key(value: f64) -> u64 {
+pub fn key(value: f64) -> u64 {
     // Adding zero turns -0.0 into 0.0.
     let bits = (value + 0.0).to_bits();
     if bits & SIGN == 0 { bits | SIGN } else { !bits }

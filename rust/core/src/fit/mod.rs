@@ -8,6 +8,7 @@ mod newton;
 mod prediction;
 mod proportionality;
 mod residuals;
+mod separation;
 
 pub use baseline::Baseline;
 pub use kaplan_meier::LifeTable;

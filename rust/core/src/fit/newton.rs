@@ -1,5 +1,6 @@
 //! Newton's method with step halving: the one loop behind every unpenalised fit.
 
+use super::separation;
 use crate::data::{Design, Problem};
 use crate::error::require;
 use crate::likelihood::{Information, Scan};
@@ -15,15 +16,17 @@ pub const MAX_ITER: usize = 50;
 pub const TOL: f64 = 1e-9;
 /// A Newton decrement this small puts every coefficient within 1e-7 standard errors of its limit.
 const EXACT: f64 = 1e-14;
-/// A settled fit whose next step would still move some row's predictor this far is diverging.
+/// A settled fit whose next step would still move some row's predictor this far may be diverging.
 /// That step is about one for a diverging coefficient, and below 1e-4 for any other.
 const DIVERGING: f64 = 0.02;
+/// Whether a fit diverges does not depend on where the caller's options cut it short.
+const THOROUGH: NewtonOptions = NewtonOptions { max_iter: 4 * MAX_ITER, tol: TOL };
 /// Old curvature serves while each decrement is at most this share of the last: a digit a step.
 const FAST_SHRINKAGE: f64 = 0.02;
 /// The rounding error of a log-likelihood, relative to its size and the total weight.
 const ROUNDING: f64 = 1e-13;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct NewtonOptions {
     /// How often the curvature may be computed afresh.
     pub max_iter: usize,
@@ -46,6 +49,7 @@ pub enum Curvature {
 }
 
 /// Coefficients with the log-likelihood and its derivatives there.
+#[derive(Clone)]
 pub struct Point {
     pub coef: Vec<f64>,
     pub loglik: f64,
@@ -165,21 +169,48 @@ impl<'a> Newton<'a> {
                 (step, iterations) = (factor.solve(&point.score), iterations + 1);
             }
         };
-        // A column can lose its pivot on the way only by running off to infinity.
-        let is_lost = |j: usize| iterations > 0 && factor.is_skipped(j) && !aliased[j];
-        let diverging: Vec<bool> =
-            (0..columns.len()).map(|j| is_lost(j) || converged && is_moving(&step, j)).collect();
-        if converged && let Some(beyond) = self.pass_outlier(columns, &point, &diverging)? {
+        let is_lost = |j: usize| factor.is_skipped(j) && !aliased[j];
+        let suspects: Vec<bool> =
+            (0..step.len()).map(|j| is_lost(j) || is_moving(&step, j)).collect();
+        if converged && let Some(beyond) = self.pass_outlier(columns, &point, &suspects)? {
             let start = self.start(columns, &beyond, |j| aliased[j])?;
             let rest = self.maximise(columns, start, aliased, curvature)?;
             return Ok(Maximum { iterations: iterations + rest.iterations, ..rest });
         }
+        let diverging = if suspects.contains(&true) && (converged || self.options.max_iter > 0) {
+            self.diverging(columns, &point, &step, &aliased, converged)?
+        } else {
+            vec![false; columns.len()]
+        };
         let Point { mut coef, mut loglik, score, .. } = point;
         if converged && !settled && self.options.max_iter > 0 {
             axpy(1.0, &step, &mut coef);
             loglik += dot(&step, &score) / 2.0;
         }
         Ok(Maximum { coef, loglik, factor, iterations, converged, aliased, diverging })
+    }
+
+    /// The coefficients that run off to infinity, given the last point and its next step.
+    fn diverging(
+        &mut self,
+        columns: &[usize],
+        at: &Point,
+        step: &[f64],
+        aliased: &[bool],
+        converged: bool,
+    ) -> Result<Vec<bool>> {
+        if self.options != THOROUGH && (!converged || self.options.tol > TOL) {
+            let mut newton = Newton::new(self.problem, THOROUGH, self.monitor);
+            let start = newton.start(columns, &at.coef, |j| aliased[j])?;
+            return Ok(newton
+                .maximise(columns, start, aliased.to_vec(), Curvature::Fresh)?
+                .diverging);
+        }
+        // A rare column settles early, and finite coefficients can be in the hundreds. So many
+        // steps at once leave both behind, while the step's error still costs no likelihood.
+        let (mut far, stride) = (at.clone(), Vec::from_iter(step.iter().map(|step| 1e4 * step)));
+        self.line_search(columns, &mut far, &stride)?;
+        separation::diverging(self.problem, (columns, &far.coef), aliased, self.monitor)
     }
 
     /// Moves along `step`, halving it until the likelihood does not fall. Returns the share taken.

@@ -10,7 +10,7 @@ use crate::runtime::{self, SHORT_TASK};
 
 /// A pivot this small beside the terms that cancelled to give it is rounding error. It is R's
 /// `toler.chol`, machine epsilon to the power 0.75.
-const ALIASED: f64 = 1.818_989_403_545_856_5e-12;
+pub const ALIASED: f64 = 1.818_989_403_545_856_5e-12;
 /// The fewest rows on which a symmetric product runs at full speed.
 const BLOCK: usize = 512;
 /// Entries of `M` held at a time: two megabytes, so that they are multiplied while in cache.

@@ -5,6 +5,6 @@ mod rescaled;
 mod scan;
 mod ties;
 
-pub use information::Information;
+pub use information::{ALIASED, Information};
 pub use scan::Scan;
 pub use ties::GroupTerms;
