@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use riskset_core::Result;
 use riskset_core::data::{RiskSets, Ties, Weights};
 use riskset_core::fit::{LifeTable, LogRank};
-use riskset_core::metrics::{Concordance, ConcordanceOptions, Roc, brier, concordance};
+use riskset_core::metrics::{Censoring, Concordance, ConcordanceOptions, Roc, brier, concordance};
 
 use crate::convert::{
     Outcome, Record, Vector, matrix, optional, positions, record, slices, vector,
@@ -15,6 +15,8 @@ use crate::run::run;
 pub struct FollowUp {
     index: RiskSets,
     weights: Weights,
+    /// By the caller's row: the group within which censoring is estimated.
+    censoring_groups: Option<Vec<u32>>,
 }
 
 pub fn concordance_record(py: Python<'_>, counts: Concordance) -> Record<'_> {
@@ -42,19 +44,22 @@ pub fn life_table_record(py: Python<'_>, table: LifeTable) -> Record<'_> {
 }
 
 impl FollowUp {
-    fn roc(&self, risk: &[f64], inclusive: bool) -> Result<Roc<'_>> {
-        Roc::new(&self.index, &self.weights.row, risk, inclusive)
+    fn censoring(&self) -> Result<Censoring<'_>> {
+        Censoring::new(&self.index, &self.weights.row, self.censoring_groups.as_deref())
     }
 }
 
 #[pymethods]
 impl FollowUp {
     #[new]
-    fn new(py: Python, outcome: Outcome) -> PyResult<Self> {
+    #[pyo3(signature = (outcome, censoring_groups=None))]
+    fn new(py: Python, outcome: Outcome, censoring_groups: Option<Vector<u32>>) -> PyResult<Self> {
+        let censoring_groups = optional(&censoring_groups)?.map(<[_]>::to_vec);
         let (response, weights) = (outcome.response()?, outcome.weights()?);
         run(py, 20 * response.stop.len(), |_| {
             let index = RiskSets::new(response)?;
-            Ok(Self { weights: Weights::new(&index, weights, Ties::Breslow)?, index })
+            let weights = Weights::new(&index, weights, Ties::Breslow)?;
+            Ok(Self { index, weights, censoring_groups })
         })
     }
 
@@ -99,7 +104,10 @@ impl FollowUp {
         inclusive: bool,
     ) -> PyResult<Vec<f64>> {
         let risk = risk.as_slice()?;
-        run(py, 30 * risk.len(), |_| Ok(self.roc(risk, inclusive)?.auc(&times)))
+        let passes = 30 + if self.censoring_groups.is_some() { 4 * times.len() } else { 0 };
+        run(py, passes * risk.len(), |monitor| {
+            Roc::new(&self.censoring()?, risk, inclusive)?.auc(&times, monitor)
+        })
     }
 
     /// The standard errors of the AUC of one score, or of the difference between two.
@@ -113,8 +121,9 @@ impl FollowUp {
     ) -> PyResult<Vec<f64>> {
         let (risks, clusters) = (slices(&risks)?, optional(&clusters)?);
         run(py, self.index.n_rows() * (30 + 8 * times.len()), |monitor| {
-            let rocs =
-                risks.iter().map(|risk| self.roc(risk, inclusive)).collect::<Result<Vec<_>>>()?;
+            let censoring = self.censoring()?;
+            let rocs = risks.iter().map(|risk| Roc::new(&censoring, risk, inclusive));
+            let rocs = rocs.collect::<Result<Vec<_>>>()?;
             rocs[0].standard_errors(&times, rocs.get(1), clusters, monitor)
         })
     }
@@ -127,9 +136,11 @@ impl FollowUp {
         inclusive: bool,
     ) -> Record<'py> {
         let risk = risk.as_slice()?;
-        let [threshold, fpr, tpr] =
-            run(py, 30 * risk.len(), |_| self.roc(risk, inclusive)?.curve(time))?;
-        record!(py, { threshold: vector(py, threshold), fpr: vector(py, fpr), tpr: vector(py, tpr) })
+        let curve = run(py, 30 * risk.len(), |_| {
+            Roc::new(&self.censoring()?, risk, inclusive)?.curve(time)
+        })?;
+        let [threshold, fpr, tpr] = curve.map(|values| vector(py, values));
+        record!(py, { threshold: threshold, fpr: fpr, tpr: tpr })
     }
 
     fn brier(
@@ -143,7 +154,7 @@ impl FollowUp {
         let (rows, baselines) =
             ((predictor.as_slice()?, strata.as_slice()?), (&times[..], log_hazards.as_slice()?));
         run(py, 8 * rows.0.len() * times.len(), |monitor| {
-            brier(&self.index, &self.weights.row, rows, baselines, monitor)
+            brier(&self.censoring()?, rows, baselines, monitor)
         })
     }
 

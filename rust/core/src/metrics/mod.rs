@@ -9,7 +9,7 @@ mod roc;
 
 pub use brier::brier;
 pub use calibration::calibration_slope;
-pub use censoring::TIME_ROUNDING;
+pub use censoring::{Censoring, TIME_ROUNDING};
 pub(crate) use concordance::held_out_concordance;
 pub use concordance::{Concordance, ConcordanceOptions, concordance};
 pub use roc::Roc;

@@ -1,18 +1,18 @@
 //! The cumulative/dynamic ROC curve with censoring weights: equations (16) and (17).
 
-use super::censoring::{Censoring, locate, rows_from};
+use std::borrow::Cow;
+
+use super::Censoring;
 use super::rank_totals::RankTotals;
 use crate::Result;
 use crate::data::sort::dense_ranks;
-use crate::data::{RiskSets, totals_by_code};
+use crate::data::totals_by_code;
 use crate::error::require;
 use crate::linalg::{axpy, dot, sum, vectorized};
 use crate::runtime::{self, Monitor};
 
 pub struct Roc<'a> {
-    index: &'a RiskSets,
-    weights: &'a [f64],
-    censoring: Censoring,
+    censoring: &'a Censoring<'a>,
     /// Whether an event at the time itself makes a case.
     inclusive: bool,
     /// By sorted row: the rank of its score.
@@ -20,28 +20,57 @@ pub struct Roc<'a> {
     scores: Vec<f64>,
 }
 
+/// The cases and controls of one time.
+struct Sample<'a> {
+    /// The weights of the first rows, which are the controls.
+    controls: Cow<'a, [f64]>,
+    first_case: usize,
+    /// Of the cases and of the controls: their weight, and by rank of score the share that has it.
+    totals: [f64; 2],
+    shares: Vec<[f64; 2]>,
+}
+
+impl Sample<'_> {
+    /// The AUC. Each rank's shares become those of the cases above it and the controls below it.
+    fn accumulate(&mut self) -> f64 {
+        let (mut below, mut auc) = ([0.0; 2], 0.0);
+        for share in &mut self.shares {
+            let own = *share;
+            *share = [1.0 - below[0] - own[0] / 2.0, below[1] + own[1] / 2.0];
+            auc += own[0] * share[1];
+            below = [below[0] + own[0], below[1] + own[1]];
+        }
+        auc
+    }
+}
+
 impl<'a> Roc<'a> {
     /// `risk` is in the caller's order.
-    pub fn new(
-        index: &'a RiskSets,
-        weights: &'a [f64],
-        risk: &[f64],
-        inclusive: bool,
-    ) -> Result<Self> {
-        let (censoring, (ranks, scores)) =
-            (Censoring::new(index, weights)?, dense_ranks(&index.try_sorted(risk)?));
-        Ok(Self { index, weights, censoring, inclusive, ranks, scores })
+    pub fn new(censoring: &'a Censoring, risk: &[f64], inclusive: bool) -> Result<Self> {
+        let (ranks, scores) = dense_ranks(&censoring.index.try_sorted(risk)?);
+        Ok(Self { censoring, inclusive, ranks, scores })
     }
 
     /// Controls are the rows before the first number; cases are the events from the second on.
     fn split(&self, time: f64) -> (usize, usize) {
-        let (before, through) = locate(self.index, time);
+        let (before, through) = self.censoring.locate(time);
         let cases_from = if self.inclusive { through } else { before };
-        (rows_from(self.index, through), rows_from(self.index, cases_from))
+        (self.censoring.rows_from(through), self.censoring.rows_from(cases_from))
     }
 
-    /// One sweep through time serves all `times`. NaN where there is no case or no control.
-    pub fn auc(&self, times: &[f64]) -> Vec<f64> {
+    /// NaN where there is no case, no control, or no one to stand for a group's censored rows.
+    pub fn auc(&self, times: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
+        if self.censoring.entries.len() == 1 {
+            return Ok(self.pooled_auc(times));
+        }
+        runtime::map_jobs(4 * self.ranks.len() * times.len(), times, |&time| {
+            monitor.check()?;
+            Ok(self.sample(time).map_or(f64::NAN, |mut sample| sample.accumulate().clamp(0.0, 1.0)))
+        })
+    }
+
+    /// With one group, controls keep their relative weights, so one sweep serves all `times`.
+    fn pooled_auc(&self, times: &[f64]) -> Vec<f64> {
         let mut order: Vec<usize> = (0..times.len()).collect();
         order.sort_by(|&a, &b| times[b].total_cmp(&times[a]));
         let (mut cases, mut controls, mut auc) =
@@ -67,7 +96,7 @@ impl<'a> Roc<'a> {
                         cases.add(ranks[row], -as_case[row]);
                     }
                     for (&rank, weight) in
-                        ranks[..controls_end].iter().zip(self.weights).skip(n_controls)
+                        ranks[..controls_end].iter().zip(self.censoring.weights).skip(n_controls)
                     {
                         let [_, at, above] = cases.split(rank);
                         ordered += weight * (above + at / 2.0);
@@ -85,25 +114,32 @@ impl<'a> Roc<'a> {
         auc
     }
 
-    /// By rank of score: the share of the cases and of the controls that have it.
-    fn shares(&self, time: f64) -> (Vec<[f64; 2]>, [f64; 2]) {
-        let ((controls_end, cases_start), mut shares) =
-            (self.split(time), vec![[0.0; 2]; self.scores.len()]);
-        let as_case = &self.censoring.as_case;
-        let totals = [sum(&as_case[cases_start..]), sum(&self.weights[..controls_end])];
-        let [per_case, per_control] = totals.map(f64::recip);
-        (cases_start..self.ranks.len())
-            .for_each(|row| shares[self.ranks[row] as usize][0] += as_case[row] * per_case);
-        (0..controls_end)
-            .for_each(|row| shares[self.ranks[row] as usize][1] += self.weights[row] * per_control);
-        (shares, totals)
+    /// None where the AUC is NaN.
+    fn sample(&self, time: f64) -> Option<Sample<'a>> {
+        let (n_controls, first_case) = self.split(time);
+        let (controls, _) = self.censoring.survivors(n_controls, self.censoring.locate(time).1)?;
+        let cases = &self.censoring.as_case[first_case..];
+        let (totals, mut shares) =
+            ([sum(cases), sum(&controls)], vec![[0.0; 2]; self.scores.len()]);
+        for (k, (weights, first)) in [(cases, first_case), (&controls, 0)].into_iter().enumerate() {
+            let (rows, scale) = (weights.iter().zip(&self.ranks[first..]), totals[k].recip());
+            rows.for_each(|(weight, &rank)| shares[rank as usize][k] += weight * scale);
+        }
+        (!totals.contains(&0.0)).then_some(Sample { controls, first_case, totals, shares })
     }
 
-    /// Falling thresholds, with the shares of controls and of cases at or above each.
+    /// Falling thresholds, with the shares of controls and of cases at or above each. One row of
+    /// NaN if there is no one to stand for a group's censored rows.
     pub fn curve(&self, time: f64) -> Result<[Vec<f64>; 3]> {
-        let (shares, totals) = self.shares(time);
-        require(totals[0] > 0.0, "there is no case by that time")?;
-        require(totals[1] > 0.0, "there is no control after that time")?;
+        let ((n_controls, first_case), censoring) = (self.split(time), self.censoring);
+        require(sum(&censoring.as_case[first_case..]) > 0.0, "there is no case by that time")?;
+        require(
+            sum(&censoring.weights[..n_controls]) > 0.0,
+            "there is no control after that time",
+        )?;
+        let Some(Sample { shares, .. }) = self.sample(time) else {
+            return Ok([f64::NAN; 3].map(|nan| vec![nan]));
+        };
         let (mut thresholds, mut controls, mut cases) = (vec![f64::INFINITY], vec![0.0], vec![0.0]);
         for (&score, share) in
             self.scores.iter().zip(shares).rev().filter(|(_, share)| share != &[0.0; 2])
@@ -121,49 +157,41 @@ impl<'a> Roc<'a> {
 
     /// By sorted row: its weighted influence on the AUC, through the censoring weights as well.
     fn influence(&self, time: f64) -> Vec<f64> {
-        let ((controls_end, cases_start), n) = (self.split(time), self.ranks.len());
-        let (mut beaten, totals) = self.shares(time);
-        if totals.contains(&0.0) {
-            return vec![f64::NAN; n];
+        let Censoring { index, weights, entries, group, entry, as_case, censored, exposed, .. } =
+            self.censoring;
+        let Some(mut sample) = self.sample(time) else { return vec![f64::NAN; weights.len()] };
+        let (auc, mut influence) = (sample.accumulate(), vec![0.0; weights.len()]);
+        let Sample { controls, first_case, totals, shares: beaten } = sample;
+        for ((influence, weight), &rank) in influence.iter_mut().zip(&*controls).zip(&self.ranks) {
+            *influence = weight * (beaten[rank as usize][0] - auc) / totals[1];
         }
-        // Each rank's shares become the cases above it and the controls below it.
-        let (mut below, mut auc) = ([0.0; 2], 0.0);
-        for share in &mut beaten {
-            let own = std::mem::replace(
-                share,
-                [1.0 - below[0] - share[0] / 2.0, below[1] + share[1] / 2.0],
-            );
-            auc += own[0] * share[1];
-            below = [below[0] + own[0], below[1] + own[1]];
+        // By entry: the influence of the rows whose weights depend on all earlier censorings.
+        let mut pull = vec![0.0; censored.len()];
+        // Over a single group, that of the controls adds up to nothing.
+        if entries.len() > 1 {
+            let after = self.censoring.entries_from(self.censoring.locate(time).1);
+            (0..controls.len()).for_each(|row| pull[after[group[row] as usize]] += influence[row]);
         }
-        let (stop, mut influence) = (&self.index.stop, vec![0.0; n]);
-        for row in 0..controls_end {
-            influence[row] =
-                self.weights[row] * (beaten[self.ranks[row] as usize][0] - auc) / totals[1];
+        for row in first_case..weights.len() {
+            influence[row] = as_case[row] * (beaten[self.ranks[row] as usize][1] - auc) / totals[0];
+            pull[entry[row] as usize] += influence[row];
         }
-        let mut pull = vec![0.0; self.index.times.len() + 1];
-        for row in cases_start..n {
-            influence[row] = self.censoring.as_case[row]
-                * (beaten[self.ranks[row] as usize][1] - auc)
-                / totals[0];
-            pull[stop[row] as usize] += influence[row];
-        }
-        // A censoring raises the weights of later cases; staying at risk lowers them.
-        let mut later = 0.0;
-        for (pull, &exposed) in pull.iter_mut().zip(&self.censoring.exposed).rev() {
-            (*pull, later) = (if exposed > 0.0 { later / exposed } else { 0.0 }, later + *pull);
-        }
+        // A censoring raises the weights of its group's later rows; staying at risk lowers them.
         let mut borne = vec![0.0; pull.len()];
-        for (time, (&censored, &exposed)) in
-            self.censoring.censored.iter().zip(&self.censoring.exposed).enumerate()
-        {
-            borne[time + 1] =
-                borne[time] + if censored > 0.0 { pull[time] * censored / exposed } else { 0.0 };
+        for own in entries {
+            let (mut later, mut so_far) = (0.0, 0.0);
+            for (pull, &exposed) in pull[own.clone()].iter_mut().zip(&exposed[own.clone()]).rev() {
+                (*pull, later) = (if exposed > 0.0 { later / exposed } else { 0.0 }, later + *pull);
+            }
+            for at in own.clone() {
+                borne[at] = so_far;
+                so_far +=
+                    if censored[at] > 0.0 { pull[at] * censored[at] / exposed[at] } else { 0.0 };
+            }
         }
         for (row, influence) in influence.iter_mut().enumerate() {
-            let (time, censored) = (stop[row] as usize, usize::from(!self.index.is_event(row)));
-            *influence +=
-                self.weights[row] * (censored as f64 * pull[time] - borne[time + censored]);
+            let (at, is_censored) = (entry[row] as usize, usize::from(!index.is_event(row)));
+            *influence += weights[row] * (is_censored as f64 * pull[at] - borne[at + is_censored]);
         }
         influence
     }
@@ -177,7 +205,7 @@ impl<'a> Roc<'a> {
         clusters: Option<&[u32]>,
         monitor: &Monitor,
     ) -> Result<Vec<f64>> {
-        let clusters = clusters.map(|codes| self.index.try_sorted(codes)).transpose()?;
+        let clusters = clusters.map(|codes| self.censoring.index.try_sorted(codes)).transpose()?;
         runtime::map_jobs(8 * self.ranks.len() * times.len(), times, |&time| {
             monitor.check()?;
             let mut influence = self.influence(time);

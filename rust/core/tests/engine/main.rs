@@ -1,5 +1,6 @@
 //! The engine as a plain crate.
 
+mod censoring;
 mod cohort;
 mod properties;
 

@@ -8,7 +8,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use riskset_core::data::{Block, Data, InputColumns, Response, RiskSets, Ties};
 use riskset_core::fit::{self, Baseline, LifeTable, LogRank, NewtonOptions};
-use riskset_core::metrics::{ConcordanceOptions, Roc, concordance};
+use riskset_core::metrics::{Censoring, ConcordanceOptions, Roc, concordance};
 use riskset_core::path::{Grid, Measure, PathOptions, Penalty, cross_validate};
 use riskset_core::runtime::Monitor;
 use riskset_core::select::{SubsetSearch, best_subsets, fit_candidates, screen};
@@ -137,7 +137,10 @@ fn run_everything(cohort: &Cohort, data: &Data) -> Result<Vec<f64>> {
     LogRank::new(index, &arms, 2, 1.0)?.statistic()?;
     let censored = Response { start: None, stop: &cohort.stop, event: &cohort.event, strata: None };
     let (pooled, ones) = (RiskSets::new(censored)?, vec![1.0; n]);
-    Roc::new(&pooled, &ones, &risk, false)?.standard_errors(&[0.0, 1.5], None, None, monitor)?;
+    for groups in [None, Some(&arms[..])] {
+        let censoring = Censoring::new(&pooled, &ones, groups)?;
+        Roc::new(&censoring, &risk, false)?.standard_errors(&[0.0, 1.5], None, None, monitor)?;
+    }
     concordance(&pooled, &ones, &risk, ConcordanceOptions { uno: true, ..Default::default() })?;
 
     let found = fit::fit(problem, &COLUMNS, &[0.0; 3], options, monitor)?.maximum;
