@@ -45,6 +45,12 @@ pub fn incomplete_rows<'py>(
 }
 
 #[pyfunction]
+pub fn checksum(py: Python, blocks: Vec<Bound<PyAny>>, n_rows: usize) -> PyResult<u64> {
+    let input = input_columns(&blocks, n_rows)?;
+    run(py, n_rows * input.n_cols() / 4, |_| Ok(input.checksum()))
+}
+
+#[pyfunction]
 pub fn multiply<'py>(
     py: Python<'py>,
     blocks: Vec<Bound<PyAny>>,

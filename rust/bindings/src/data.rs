@@ -22,14 +22,14 @@ enum Storage<'py> {
 #[pyclass(frozen, module = "riskset._core")]
 pub struct Data {
     pub shared: Arc<data::Data>,
-    /// A bootstrap sample's weights, which replace the shared ones.
-    resample: Option<Weights>,
+    /// In place of the shared ones: a resample's, or those with clusters.
+    weights: Option<Weights>,
 }
 
 impl Data {
     pub fn problem(&self) -> Problem<'_> {
         let problem = self.shared.problem();
-        Problem { weights: self.resample.as_ref().unwrap_or(problem.weights), ..problem }
+        Problem { weights: self.weights.as_ref().unwrap_or(problem.weights), ..problem }
     }
 
     /// The work of one pass over some columns and one scan.
@@ -59,7 +59,7 @@ impl Data {
             };
             let work = size + 20 * response.stop.len();
             run(py, work, |_| data::Data::new(response, weights, offset, ties(efron), design))
-                .map(|data| Self { shared: Arc::new(data), resample: None })
+                .map(|data| Self { shared: Arc::new(data), weights: None })
         };
         match &columns {
             Storage::Dense(blocks, n_rows) => {
@@ -79,8 +79,14 @@ impl Data {
     fn resampled(&self, copies: Vector<u32>) -> PyResult<Self> {
         let index = &self.shared.index;
         let copies = index.try_sorted(copies.as_slice()?).map_err(raise)?;
-        let resample = Some(self.shared.weights.resampled(index, |row| copies[row]));
-        Ok(Self { shared: self.shared.clone(), resample })
+        let weights = Some(self.problem().weights.resampled(index, |row| copies[row]));
+        Ok(Self { shared: self.shared.clone(), weights })
+    }
+
+    /// The data set whose variances, tests and criteria are robust to these clusters.
+    fn clustered(&self, codes: Vector<u32>) -> PyResult<Self> {
+        let weights = self.problem().weights.clustered(&self.shared.index, codes.as_slice()?);
+        Ok(Self { shared: self.shared.clone(), weights: Some(weights.map_err(raise)?) })
     }
 
     /// The values of some columns, in the caller's row order.

@@ -31,7 +31,9 @@ mod _core {
     #[pymodule_export]
     const TOL: f64 = fit::TOL;
     #[pymodule_export]
-    use crate::arrays::{decode, incomplete_rows, multiply, predictor_variances, quadratic_form};
+    use crate::arrays::{
+        checksum, decode, incomplete_rows, multiply, predictor_variances, quadratic_form,
+    };
     #[pymodule_export]
     use crate::data::Data;
     #[pymodule_export]

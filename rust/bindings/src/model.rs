@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use riskset_core::Result;
-use riskset_core::fit::{self, Baseline, Fit, NewtonOptions};
+use riskset_core::fit::{self, Baseline, ExpectedDesignEffect, Fit, NewtonOptions, Sandwich};
 use riskset_core::likelihood::Scan;
 use riskset_core::linalg::zeros;
 use riskset_core::metrics::{ConcordanceOptions, calibration_slope, concordance};
@@ -43,13 +43,18 @@ impl Data {
         let Model(columns, init) = &start;
         let work = 5 * self.pass(columns.len()) * (1 + columns.len() / 16);
         let options = NewtonOptions { max_iter, tol };
-        let (covariance, Fit { maximum, null_loglik, score_test }) = run(py, work, |monitor| {
+        let (covariance, robust, fit) = run(py, work, |monitor| {
             let fit = fit::fit(self.problem(), columns, init, options, monitor)?;
-            Ok((fit.maximum.covariance(self.problem(), columns), fit))
+            let naive = fit.maximum.covariance(self.problem(), columns);
+            let robust = Sandwich::new(self.problem(), columns, &fit.maximum, Some(&naive))?;
+            Ok((naive, robust, fit))
         })?;
+        let Fit { maximum, null_loglik, score_test } = fit;
+        let robust = robust.map(|robust| matrix(py, robust.covariance).map(|v| (v, robust.df)));
         record!(py, {
             coef: vector(py, maximum.coef),
             covariance: matrix(py, covariance)?,
+            robust: robust.transpose()?,
             loglik: maximum.loglik,
             null_loglik: null_loglik,
             score_test: score_test,
@@ -71,17 +76,30 @@ impl Data {
             .into_any())
     }
 
-    fn score_residuals<'py>(
-        &self,
-        py: Python<'py>,
-        model: Model,
-        clusters: Option<Vector<u32>>,
-    ) -> Record<'py> {
-        let clusters = optional(&clusters)?;
-        let residuals = self.with_scan(py, &model, |scan| {
-            fit::score_residuals(scan, &*self.shared.x, &model.0, clusters)
+    /// By row; or with clusters, their weighted totals.
+    fn score_residuals<'py>(&self, py: Python<'py>, model: Model) -> Record<'py> {
+        let x = &*self.shared.x;
+        let residuals = self.with_scan(py, &model, |scan| match &scan.weights.clusters {
+            Some(clusters) => fit::cluster_scores(scan, (x, &model.0), clusters, None),
+            None => fit::score_residuals(scan, x, &model.0),
         })?;
         Ok(matrix(py, residuals)?.into_any())
+    }
+
+    /// The mean over some columns of the design effect that they would have with no effect.
+    fn expected_design_effect(
+        &self,
+        py: Python,
+        model: Model,
+        columns: Vec<usize>,
+    ) -> PyResult<f64> {
+        self.with_scan(py, &model, |scan| {
+            self.problem().check_columns(&columns)?;
+            let Some(clusters) = &scan.weights.clusters else { return Ok(1.0) };
+            let expected = ExpectedDesignEffect::new(scan, clusters);
+            let total: f64 = columns.iter().map(|&j| expected.of(&*self.shared.x, j)).sum();
+            Ok(total / columns.len() as f64)
+        })
     }
 
     fn schoenfeld_residuals<'py>(&self, py: Python<'py>, model: Model) -> Record<'py> {
@@ -97,6 +115,7 @@ impl Data {
             level: self.problem().centring(&model.0, &model.1),
             ends: positions(py, baseline.ends),
             time: vector(py, baseline.time),
+            last_time: vector(py, baseline.last_time),
             log_hazard: vector(py, baseline.log_hazard),
             log_step: vector(py, baseline.log_step),
             variance: vector(py, baseline.variance),

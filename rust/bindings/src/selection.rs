@@ -4,12 +4,16 @@ use pyo3::prelude::*;
 use riskset_core::fit::NewtonOptions;
 use riskset_core::select::{self, SubsetSearch};
 
-use crate::convert::{Model, Record, Vector, input_columns, optional, positions, record, vector};
+use crate::convert::{Model, Record, Vector, input_columns, positions, record, vector};
 use crate::data::Data;
 use crate::run::run;
 
-/// A log-likelihood, rank and coefficients; whether the fit converged, and whether it diverges.
-type Fitted = (f64, usize, Vec<f64>, bool, bool);
+/// The fields of a candidate, in order.
+type Fitted = (f64, usize, f64, Vec<f64>, bool, bool);
+
+fn fields(fit: select::Candidate) -> Fitted {
+    (fit.loglik, fit.rank, fit.df, fit.coef, fit.converged, fit.diverges)
+}
 
 #[pymethods]
 impl Data {
@@ -26,10 +30,10 @@ impl Data {
         let fits = run(py, work, |monitor| {
             select::fit_candidates(self.problem(), from, &models, options, monitor)
         })?;
-        Ok(fits.into_iter().map(|f| (f.loglik, f.rank, f.coef, f.converged, f.diverges)).collect())
+        Ok(fits.into_iter().map(fields).collect())
     }
 
-    /// Each kept model's terms as bits, its log-likelihood and its rank.
+    /// Each kept model's terms as bits, and its fit.
     #[allow(clippy::too_many_arguments)]
     fn best_subsets(
         &self,
@@ -40,12 +44,12 @@ impl Data {
         per_size: Option<usize>,
         max_iter: usize,
         tol: f64,
-    ) -> PyResult<Vec<(u32, f64, usize)>> {
+    ) -> PyResult<Vec<(u32, Fitted)>> {
         let work = self.pass(terms.len()) << terms.len().min(20);
         let search =
             SubsetSearch { fixed, terms, k, per_size, options: NewtonOptions { max_iter, tol } };
         let kept = run(py, work, |monitor| select::best_subsets(self.problem(), &search, monitor))?;
-        Ok(kept.into_iter().map(|kept| (kept.terms, kept.fit.loglik, kept.fit.rank)).collect())
+        Ok(kept.into_iter().map(|kept| (kept.terms, fields(kept.fit))).collect())
     }
 
     fn screen<'py>(
@@ -54,20 +58,18 @@ impl Data {
         blocks: Vec<Bound<PyAny>>,
         n_rows: usize,
         rows: Vector<u32>,
-        clusters: Option<Vector<u32>>,
     ) -> Record<'py> {
-        let (features, rows, clusters) =
-            (input_columns(&blocks, n_rows)?, rows.as_slice()?, optional(&clusters)?);
+        let (features, rows) = (input_columns(&blocks, n_rows)?, rows.as_slice()?);
         let work = 4 * self.pass(self.shared.x.n_cols()) * features.n_cols();
-        let found = run(py, work, |monitor| {
-            select::screen(self.problem(), &features, rows, clusters, monitor)
-        })?;
+        let found =
+            run(py, work, |monitor| select::screen(self.problem(), &features, rows, monitor))?;
         let each =
             |field: fn(&select::Screened) -> f64| vector(py, found.iter().map(field).collect());
         record!(py, {
             coef: each(|one| one.coef),
             se: each(|one| one.se),
-            chisq: each(|one| one.chisq),
+            ratio: each(|one| one.ratio),
+            wald: each(|one| one.wald),
             n: positions(py, found.iter().map(|one| one.n).collect()),
             status: positions(py, found.iter().map(|one| one.status as usize).collect()),
         })

@@ -164,6 +164,24 @@ impl<'a> InputColumns<'a> {
         Ok(out)
     }
 
+    /// A number that changes when any value does, whatever the layout.
+    pub fn checksum(&self) -> u64 {
+        // Squared, so that changes of sign or scale to many values cannot cancel.
+        let add = |total: u64, value: f64| {
+            let folded = u64::from((value.to_bits() ^ value.to_bits() >> 32) as u32);
+            total.wrapping_add(folded * folded)
+        };
+        let bands = runtime::pieces(0..self.n_rows, BAND);
+        let totals = runtime::map(self.n_rows * self.n_cols(), bands, |rows| {
+            self.blocks.iter().fold(0, |total, block| {
+                with_view!(block, view => {
+                    view.slice(s![rows.clone(), ..]).fold(total, |total, x| add(total, x.as_()))
+                })
+            })
+        });
+        totals.into_iter().fold(0, u64::wrapping_add)
+    }
+
     /// Flags the rows that hold a NaN.
     pub fn incomplete_rows(&self) -> Vec<bool> {
         let mut missing = vec![false; self.n_rows];

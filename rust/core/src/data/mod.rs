@@ -23,4 +23,4 @@ pub use sketch::Sketch;
 pub use sparse::{Compressed, Sparse};
 pub use status::{Events, read_events};
 pub use stratum_centres::StratumCentres;
-pub use weights::{Ties, Weights};
+pub use weights::{Clusters, Ties, Weights};

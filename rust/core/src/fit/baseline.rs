@@ -1,6 +1,6 @@
 //! The cumulative baseline hazard and what its standard error needs: equation (8).
 
-use crate::data::Design;
+use crate::data::{Design, Stratum};
 use crate::likelihood::Scan;
 use crate::linalg::Mat;
 use crate::{Result, runtime};
@@ -11,6 +11,8 @@ pub struct Baseline {
     /// Where each stratum's entries end.
     pub ends: Vec<usize>,
     pub time: Vec<f64>,
+    /// By stratum: the time at which its follow-up ends.
+    pub last_time: Vec<f64>,
     /// For a row with no offset that sits at the centre of every column.
     pub log_hazard: Vec<f64>,
     /// Each entry's own increase in the hazard.
@@ -58,7 +60,21 @@ impl Baseline {
             ends.push(groups.len());
         }
         let time = groups.iter().map(|&group| scan.index.time(group)).collect();
-        Self { ends, time, log_hazard, log_step, variance, step_variance, groups, shares }
+        let index = scan.index;
+        let last =
+            |s: &Stratum| index.stop[s.rows.clone()].first().map(|&k| index.times[k as usize]);
+        let last_time = index.strata.iter().map(|s| last(s).unwrap_or(f64::NAN)).collect();
+        Self {
+            ends,
+            time,
+            last_time,
+            log_hazard,
+            log_step,
+            variance,
+            step_variance,
+            groups,
+            shares,
+        }
     }
 
     /// By entry and column: the risk-set mean, averaged over the hazard so far. It is minus the

@@ -8,6 +8,7 @@ mod newton;
 mod prediction;
 mod proportionality;
 mod residuals;
+mod sandwich;
 mod separation;
 
 pub use baseline::Baseline;
@@ -19,4 +20,5 @@ pub use newton::{
 };
 pub use prediction::predictor_variances;
 pub use proportionality::{scaled_times, test_proportionality};
-pub use residuals::{expected_events, schoenfeld_residuals, score_residuals};
+pub use residuals::{cluster_scores, expected_events, schoenfeld_residuals, score_residuals};
+pub use sandwich::{ExpectedDesignEffect, Sandwich};

@@ -23,6 +23,8 @@ const DIVERGING: f64 = 0.02;
 const THOROUGH: NewtonOptions = NewtonOptions { max_iter: 4 * MAX_ITER, tol: TOL };
 /// Old curvature serves while each decrement is at most this share of the last: a digit a step.
 const FAST_SHRINKAGE: f64 = 0.02;
+/// After a longer move in the predictor, old curvature could hide a diverging step.
+const LONG_MOVE: f64 = 4.0;
 /// The rounding error of a log-likelihood, relative to its size and the total weight.
 const ROUNDING: f64 = 1e-13;
 
@@ -144,7 +146,8 @@ impl<'a> Newton<'a> {
         curvature: Curvature,
     ) -> Result<Maximum> {
         let (ranges, unit) = (self.problem.x.ranges(), self.problem.weights.unit);
-        let is_moving = |step: &[f64], j: usize| step[j].abs() * ranges[columns[j]] > DIVERGING;
+        let reach = |step: &[f64], j: usize| step[j].abs() * ranges[columns[j]];
+        let is_within = |step: &[f64], most: f64| (0..step.len()).all(|j| reach(step, j) <= most);
         let mut step = factor.solve(&point.score);
         let (mut iterations, mut settled, mut is_fresh) = (0, false, curvature == Curvature::Fresh);
         let converged = loop {
@@ -152,7 +155,7 @@ impl<'a> Newton<'a> {
             // With no covariance to give, a last short step can be left to the quadratic model.
             let may_stop_early = curvature == Curvature::Reused
                 && decrement / 2.0 <= self.settled_gain(point.loglik)
-                && !(0..step.len()).any(|j| is_moving(&step, j));
+                && is_within(&step, DIVERGING);
             if settled || may_stop_early || decrement <= EXACT * unit {
                 break true;
             }
@@ -161,8 +164,9 @@ impl<'a> Newton<'a> {
             }
             let Some(share) = self.line_search(columns, &mut point, &step)? else { break false };
             let is_small = decrement / 2.0 <= self.settled_gain(point.loglik);
+            let is_near = share == 1.0 && is_within(&step, LONG_MOVE);
             (settled, step) = (is_small && is_fresh, factor.solve(&point.score));
-            let is_fast = share == 1.0 && dot(&step, &point.score) <= FAST_SHRINKAGE * decrement;
+            let is_fast = is_near && dot(&step, &point.score) <= FAST_SHRINKAGE * decrement;
             is_fresh = curvature == Curvature::Fresh || is_small || !is_fast;
             if is_fresh {
                 factor = self.information(columns).factor(|j| aliased[j]);
@@ -171,7 +175,7 @@ impl<'a> Newton<'a> {
         };
         let is_lost = |j: usize| factor.is_skipped(j) && !aliased[j];
         let suspects: Vec<bool> =
-            (0..step.len()).map(|j| is_lost(j) || is_moving(&step, j)).collect();
+            (0..step.len()).map(|j| is_lost(j) || reach(&step, j) > DIVERGING).collect();
         if converged && let Some(beyond) = self.pass_outlier(columns, &point, &suspects)? {
             let start = self.start(columns, &beyond, |j| aliased[j])?;
             let rest = self.maximise(columns, start, aliased, curvature)?;
@@ -290,11 +294,11 @@ impl<'a> Newton<'a> {
         positions: &[usize],
     ) -> Result<Option<Start>> {
         let information = near.information.select(positions);
-        let (factor, ranges) = (information.factor(|_| false), self.problem.x.ranges());
-        // Far out along a diverging coefficient, a column can look aliased or be left stranded,
-        // with less information than a ten-thousandth of one event would give it.
-        let least = |k: usize| 1e-4 * self.problem.weights.unit * ranges[columns[k]].powi(2);
-        if (0..columns.len()).any(|k| factor.is_skipped(k) || information.magnitude[k] < least(k)) {
+        let (ranges, unit) = (self.problem.x.ranges(), self.problem.weights.unit);
+        // Far out along a diverging direction, a column can look aliased, be left stranded or be
+        // flung out of sight. It has less information there than a ten-thousandth of one event.
+        let factor = information.factor_above(|k| 1e-4 * unit * ranges[columns[k]].powi(2));
+        if factor.rank() < columns.len() {
             return Ok(None);
         }
         let pick = |values: &[f64]| positions.iter().map(|&k| values[k]).collect::<Vec<_>>();

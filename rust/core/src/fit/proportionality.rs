@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use super::cluster_scores;
 use crate::Result;
 use crate::data::{Problem, RiskSets};
 use crate::error::require;
 use crate::likelihood::Information;
-use crate::linalg::{Mat, dot, multiply, quadratic_form};
+use crate::linalg::{Mat, dot, gram, multiply, quadratic_form};
 
 /// By the caller's row: one less the Kaplan-Meier estimate just before its stop, or with `as_rank`
 /// the mid-rank of its stop. Both pool the strata and ignore the weights, as R does.
@@ -33,7 +34,8 @@ pub fn scaled_times(index: &RiskSets, as_rank: bool) -> Vec<f64> {
 }
 
 /// The statistic and its degrees of freedom for each span of positions in `columns`, none of which
-/// may be aliased. `g` is given by the caller's row, and read at the events.
+/// may be aliased. `g` is given by the caller's row, and read at the events. With clusters, the
+/// variance of the score is the robust one.
 pub fn test_proportionality(
     problem: Problem,
     (columns, coef): (&[usize], &[f64]),
@@ -41,16 +43,25 @@ pub fn test_proportionality(
     spans: &[Range<usize>],
 ) -> Result<Vec<(f64, usize)>> {
     require(spans.iter().all(|span| span.end <= columns.len()), "a span is out of range")?;
-    let TimeInteraction { score, plain, linear, mut square } =
-        TimeInteraction::new(problem, columns, coef, &at_groups(problem.index, g)?)?;
-    let before: Vec<f64> = (0..columns.len()).map(|j| square[(j, j)]).collect();
-    let covariance = plain.factor(|_| false).inverse();
-    square.add_scaled(-1.0, &multiply(&linear, &multiply(&covariance, &linear)));
+    let g = at_groups(problem.index, g)?;
+    let TimeInteraction { score, plain, linear, square: mut variance } =
+        TimeInteraction::new(problem, columns, coef, &g)?;
+    let before: Vec<f64> = (0..columns.len()).map(|j| variance[(j, j)]).collect();
+    let regression = multiply(&plain.factor(|_| false).inverse(), &linear);
+    variance.add_scaled(-1.0, &multiply(&linear, &regression));
     // Less than this is rounding error from the two products above.
-    let is_tested = |&j: &usize| square[(j, j)] > 1e-10 * before[j];
-    let test =
-        |span: &Range<usize>| quadratic_form(&score, &square, span.clone().filter(is_tested));
-    spans.iter().map(test).collect()
+    let is_tested: Vec<bool> =
+        (0..columns.len()).map(|j| variance[(j, j)] > 1e-10 * before[j]).collect();
+    if let Some(clusters) = &problem.weights.clusters {
+        let (mut scan, x) = (problem.scan_at(columns, coef)?, (problem.x, columns));
+        let constant = cluster_scores(&scan, x, clusters, None)?;
+        scan.weight_groups(&g);
+        let mut scores = cluster_scores(&scan, x, clusters, Some(&g))?;
+        scores.add_scaled(-1.0, &multiply(&constant, &regression));
+        variance = gram(&scores);
+    }
+    let tested = |span: &Range<usize>| span.clone().filter(|&j| is_tested[j]);
+    spans.iter().map(|span| quadratic_form(&score, &variance, tested(span))).collect()
 }
 
 /// `g` at each event time, less its mean over the events.

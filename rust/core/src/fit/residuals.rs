@@ -1,6 +1,6 @@
 //! Residuals, unweighted and in the caller's row order.
 
-use crate::data::{Design, RiskSets, n_codes, totals_by_code};
+use crate::data::{Clusters, Design, RiskSets};
 use crate::likelihood::Scan;
 use crate::linalg::{Column, Mat, zeros};
 use crate::{Result, runtime};
@@ -30,12 +30,19 @@ fn events(index: &RiskSets) -> Vec<(u32, u32)> {
     events
 }
 
-/// An event's value less the mean over its risk set, given the [`Scan::sums`] of `x`.
+/// An event's value less the mean over its risk set, given the [`Scan::sums`] of `x` and the
+/// factor that its group was weighted by.
 #[inline]
-fn departure(scan: &Scan, x: Column, sums: &[[f64; 2]], (row, group): (u32, u32)) -> f64 {
+fn departure(
+    scan: &Scan,
+    x: Column,
+    sums: &[[f64; 2]],
+    (row, group): (u32, u32),
+    factor: f64,
+) -> f64 {
     let (group, weight) = (group as usize, scan.weights.events[group as usize]);
     let mean = if weight > 0.0 { scan.terms[group].mean(weight, sums[group]) } else { 0.0 };
-    x.values[row as usize] - x.centre - mean
+    factor * (x.values[row as usize] - x.centre) - mean
 }
 
 fn by_column(
@@ -65,39 +72,49 @@ pub fn schoenfeld_residuals(scan: &Scan, x: &Design, columns: &[usize]) -> Resul
         let sums = scan.sums(x);
         out.iter_mut()
             .zip(&events)
-            .for_each(|(out, &event)| *out = departure(scan, x, &sums, event));
+            .for_each(|(out, &event)| *out = departure(scan, x, &sums, event, 1.0));
     })?;
     Ok((events.iter().map(|&(row, _)| index.order[row as usize]).collect(), residuals))
 }
 
-/// Each row's share of the score, equation (7). Given clusters (a code for each of the caller's
-/// rows), the weighted total of each cluster instead.
-pub fn score_residuals(
-    scan: &Scan,
-    x: &Design,
-    columns: &[usize],
-    clusters: Option<&[u32]>,
-) -> Result<Mat> {
-    let n = scan.index.n_rows();
-    let codes = clusters.map(|codes| scan.index.try_sorted(codes)).transpose()?;
-    let height = clusters.map_or(n, n_codes);
+/// Each row's share of the score, equation (7).
+pub fn score_residuals(scan: &Scan, x: &Design, columns: &[usize]) -> Result<Mat> {
     let events = events(scan.index);
-    by_column(scan, x, columns, height, |x, out| {
-        let scores = weighted_scores(scan, x, &events);
-        match &codes {
-            Some(codes) => out.copy_from_slice(&totals_by_code(codes, scores)),
-            None => report(scan, &scores, out),
+    by_column(scan, x, columns, scan.index.n_rows(), |x, out| {
+        report(scan, &weighted_scores(scan, x, &events, None), out);
+    })
+}
+
+/// Each cluster's weighted share of the score, scaled so that the sums of their products estimate
+/// its variance. `factors` are those that the scan's groups were weighted by, if they were.
+pub fn cluster_scores(
+    scan: &Scan,
+    (x, columns): (&Design, &[usize]),
+    clusters: &Clusters,
+    factors: Option<&[f64]>,
+) -> Result<Mat> {
+    let events = events(scan.index);
+    by_column(scan, x, columns, clusters.copies.len(), |x, out| {
+        let scores = weighted_scores(scan, x, &events, factors);
+        clusters.codes.iter().zip(scores).for_each(|(&code, score)| out[code as usize] += score);
+        for (out, &copies) in out.iter_mut().zip(&clusters.copies).filter(|(_, c)| **c > 1) {
+            *out /= f64::from(copies).sqrt();
         }
     })
 }
 
-fn weighted_scores(scan: &Scan, x: Column, events: &[(u32, u32)]) -> Vec<f64> {
+fn weighted_scores(
+    scan: &Scan,
+    x: Column,
+    events: &[(u32, u32)],
+    factors: Option<&[f64]>,
+) -> Vec<f64> {
     let (sums, mut scores) = (scan.sums(x), zeros(scan.index.n_rows()));
     scan.curvature_from(sums.clone(), x, &mut scores);
     scores.iter_mut().for_each(|value| *value = -*value);
     for &event in events {
-        let row = event.0 as usize;
-        scores[row] += scan.weights.row[row] * departure(scan, x, &sums, event);
+        let (row, factor) = (event.0 as usize, factors.map_or(1.0, |all| all[event.1 as usize]));
+        scores[row] += scan.weights.row[row] * departure(scan, x, &sums, event, factor);
     }
     scores
 }

@@ -43,7 +43,12 @@ impl Information {
 
     /// Factors, skipping aliased columns and those for which `skip` holds.
     pub fn factor(&self, skip: impl Fn(usize) -> bool) -> Ldl {
-        let floor = |(j, magnitude)| if skip(j) { f64::INFINITY } else { ALIASED * magnitude };
+        self.factor_above(|j| if skip(j) { f64::INFINITY } else { 0.0 })
+    }
+
+    /// Factors, skipping aliased columns and those whose pivot is no more than `least`.
+    pub fn factor_above(&self, least: impl Fn(usize) -> f64) -> Ldl {
+        let floor = |(j, magnitude)| least(j).max(ALIASED * magnitude);
         let floors: Vec<f64> = self.magnitude.iter().enumerate().map(floor).collect();
         Ldl::new(self.matrix.clone(), &floors)
     }

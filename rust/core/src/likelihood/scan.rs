@@ -207,7 +207,8 @@ impl<'a> Scan<'a> {
         (self.table, self.expected) = (table, expected);
     }
 
-    /// Multiplies each group's share of the information by a factor of zero or more.
+    /// Multiplies each group's share of the information and of the score by a factor. The
+    /// information matrix needs it to be zero or more.
     pub fn weight_groups(&mut self, factors: &[f64]) {
         self.terms.iter_mut().zip(factors).for_each(|(terms, &f)| *terms = terms.scaled(f));
         self.set_expected();

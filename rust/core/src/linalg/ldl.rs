@@ -79,9 +79,6 @@ impl Ldl {
         for column in root.columns_mut() {
             column.iter_mut().zip(&scales).for_each(|(value, scale)| *value *= scale);
         }
-        let mut inverse = Mat::zeros(n, n);
-        super::add_gram(&mut inverse, 1.0, &root, 0..n);
-        inverse.mirror_lower();
-        inverse
+        super::gram(&root)
     }
 }

@@ -16,6 +16,6 @@ pub use kernels::{Column, axpy, combine, dot, largest_magnitude, prefetch_after,
 pub use ldl::Ldl;
 pub use mat::{Mat, zeros};
 pub use products::{
-    add_gram, add_outer, add_rows, cross, multiply, solve_general, symmetric_eigen,
+    add_gram, add_outer, add_rows, cross, gram, multiply, solve_general, symmetric_eigen,
 };
 pub use quadratic::quadratic_form;

@@ -57,6 +57,14 @@ pub(super) fn add_lower(out: MatMut<f64>, sign: f64, a: MatRef<f64>, b: MatRef<f
     triangular::matmul(out, lower, Accum::Add, a, full, b, full, sign, Par::Seq);
 }
 
+/// `A'A`.
+pub fn gram(a: &Mat) -> Mat {
+    let mut out = Mat::zeros(a.cols(), a.cols());
+    add_gram(&mut out, 1.0, a, 0..a.rows());
+    out.mirror_lower();
+    out
+}
+
 pub fn multiply(a: &Mat, b: &Mat) -> Mat {
     let mut out = Mat::zeros(a.rows(), b.cols());
     faer::linalg::matmul::matmul(out.view_mut(), Accum::Replace, a.view(), b.view(), 1.0, Par::Seq);

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::Result;
 use crate::data::Problem;
-use crate::fit::{Maximum, Newton, NewtonOptions};
+use crate::fit::{Maximum, Newton, NewtonOptions, Sandwich};
 use crate::runtime::{self, Monitor};
 
 /// What is kept of a maximum when there are many.
@@ -12,15 +12,20 @@ use crate::runtime::{self, Monitor};
 pub struct Candidate {
     pub loglik: f64,
     pub rank: usize,
+    /// What a criterion counts: the rank, or with clusters the sum of the design effects.
+    pub df: f64,
     pub coef: Vec<f64>,
     pub converged: bool,
     pub diverges: bool,
 }
 
-impl From<Maximum> for Candidate {
-    fn from(Maximum { loglik, coef, converged, aliased, diverging, .. }: Maximum) -> Self {
-        let rank = aliased.iter().filter(|&&aliased| !aliased).count();
-        Self { loglik, rank, coef, converged, diverges: diverging.contains(&true) }
+impl Candidate {
+    pub(super) fn new(problem: Problem, columns: &[usize], at: Maximum) -> Result<Self> {
+        let rank = at.aliased.iter().filter(|&&aliased| !aliased).count();
+        let df =
+            Sandwich::new(problem, columns, &at, None)?.map_or(rank as f64, |robust| robust.df);
+        let Maximum { loglik, coef, converged, diverging, .. } = at;
+        Ok(Self { loglik, rank, df, coef, converged, diverges: diverging.contains(&true) })
     }
 }
 
@@ -52,9 +57,9 @@ pub fn fit_candidates(
     runtime::map_jobs(work, candidates, |columns| {
         let spare = lock().pop();
         let mut newton = spare.unwrap_or_else(|| Newton::new(problem, options, monitor));
-        let candidate = newton.refit(&shared, columns, &positions(columns)).map(Candidate::from);
+        let maximum = newton.refit(&shared, columns, &positions(columns));
         lock().push(newton);
         monitor.advance(1);
-        candidate
+        Candidate::new(problem, columns, maximum?)
     })
 }

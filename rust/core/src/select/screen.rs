@@ -3,7 +3,9 @@
 use crate::Result;
 use crate::data::{Dense, InputColumns, Problem};
 use crate::error::require;
-use crate::fit::{Curvature, Maximum, Newton, NewtonOptions, Point, fit, score_residuals};
+use crate::fit::{
+    Curvature, ExpectedDesignEffect, Maximum, Newton, NewtonOptions, Point, cluster_scores, fit,
+};
 use crate::likelihood::Scan;
 use crate::linalg::{Mat, dot};
 use crate::runtime::{self, Monitor};
@@ -27,15 +29,17 @@ pub enum Status {
 pub struct Screened {
     pub coef: f64,
     pub se: f64,
-    /// The likelihood-ratio statistic against the covariates alone, on the same rows.
-    pub chisq: f64,
+    /// The likelihood-ratio statistic against the covariates alone, on the same rows, and Wald's
+    /// from the same information. With clusters, both are divided by the design effect.
+    pub ratio: f64,
+    pub wald: f64,
     pub n: usize,
     pub status: Status,
 }
 
 impl Screened {
     fn failed(n: usize, status: Status) -> Self {
-        Self { coef: f64::NAN, se: f64::NAN, chisq: f64::NAN, n, status }
+        Self { coef: f64::NAN, se: f64::NAN, ratio: f64::NAN, wald: f64::NAN, n, status }
     }
 }
 
@@ -48,8 +52,6 @@ struct Base<'a> {
 struct Screener<'a> {
     problem: Problem<'a>,
     covariates: Vec<usize>,
-    /// Given only for a robust variance.
-    clusters: Option<&'a [u32]>,
     monitor: &'a Monitor,
 }
 
@@ -59,12 +61,11 @@ pub fn screen(
     problem: Problem,
     features: &InputColumns,
     rows: &[u32],
-    clusters: Option<&[u32]>,
     monitor: &Monitor,
 ) -> Result<Vec<Screened>> {
     let (n, rows) = (problem.n_rows(), problem.index.try_sorted(rows)?);
     require(rows.iter().all(|&row| (row as usize) < features.n_rows), "a row is out of range")?;
-    let screener = Screener { problem, covariates: problem.all_columns(), clusters, monitor };
+    let screener = Screener { problem, covariates: problem.all_columns(), monitor };
     let last = screener.covariates.len();
     let base = screener.base(problem, &vec![0.0; last])?;
 
@@ -141,19 +142,26 @@ impl Screener<'_> {
             _ => Status::Ok,
         };
         let covariance = found.covariance(problem, &columns);
-        let mut variance = covariance[(last, last)];
-        if let Some(clusters) = self.clusters {
-            // A row's influence on this one coefficient is its score for a single mixed column.
-            let mut mixed = Mat::zeros(problem.n_rows(), 1);
-            problem.x.predict(&columns, covariance.col(last), None, mixed.col_mut(0));
-            let Ok(mixed) = Dense::new(mixed) else {
-                return Ok(Screened::failed(n, Status::NotFinite));
-            };
-            let scan = problem.scan_at(&columns, &found.coef)?;
-            let influence = score_residuals(&scan, &mixed, &[0], Some(clusters))?;
-            variance = dot(influence.col(0), influence.col(0));
+        let naive = covariance[(last, last)];
+        let (mut variance, mut design_effect) = (naive, 1.0);
+        if let Some(clusters) = &problem.weights.clusters {
+            design_effect = ExpectedDesignEffect::new(&base.scan, clusters).of(problem.x, last);
+            if status != Status::Diverging {
+                // A row's influence on this one coefficient is its score for a single mixed column.
+                let mut mixed = Mat::zeros(problem.n_rows(), 1);
+                problem.x.predict(&columns, covariance.col(last), None, mixed.col_mut(0));
+                let Ok(mixed) = Dense::new(mixed) else {
+                    return Ok(Screened::failed(n, Status::NotFinite));
+                };
+                let scan = problem.scan_at(&columns, &found.coef)?;
+                let influence = cluster_scores(&scan, (&mixed, &[0]), clusters, None)?;
+                variance = dot(influence.col(0), influence.col(0));
+                design_effect = design_effect.max(variance / naive / clusters.mean_weight);
+            }
         }
-        let chisq = (2.0 * (found.loglik - base.fit.loglik)).max(0.0);
-        Ok(Screened { coef: found.coef[last], se: variance.sqrt(), chisq, n, status })
+        let (coef, scale) = (found.coef[last], design_effect * problem.weights.scale());
+        let ratio = (2.0 * (found.loglik - base.fit.loglik)).max(0.0) / scale;
+        let wald = coef * coef / naive / scale;
+        Ok(Screened { coef, se: variance.sqrt(), ratio, wald, n, status })
     }
 }

@@ -115,8 +115,12 @@ impl<'a> Search<'a> {
         self.spec.per_size.map_or((0, 1), |count| (size as usize, count))
     }
 
+    fn criterion(&self, loglik: f64, df: f64) -> f64 {
+        -2.0 * loglik / self.problem.weights.scale() + self.spec.k * df
+    }
+
     fn record(&self, terms: Mask, fit: &Candidate) {
-        let criterion = -2.0 * fit.loglik + self.spec.k * fit.rank as f64;
+        let criterion = self.criterion(fit.loglik, fit.df);
         let ((list, count), mut kept) = (self.list(terms.count_ones()), self.kept());
         if kept[list].iter().all(|other| other.terms != terms) {
             kept[list].push(Subset { terms, criterion, fit: fit.clone() });
@@ -136,7 +140,13 @@ impl<'a> Search<'a> {
     ) -> Result<Candidate> {
         let positions: Vec<usize> =
             (0..self.spec.fixed.len()).chain(self.positions(outer, terms)).collect();
-        let fit = newton.refit(point, &self.columns(terms), &positions)?.into();
+        let columns = self.columns(terms);
+        let fit =
+            Candidate::new(self.problem, &columns, newton.refit(point, &columns, &positions)?)?;
+        require(
+            fit.converged || fit.diverges,
+            "A model did not converge, so the best one is not known. Raise max_iter.",
+        )?;
         self.record(terms, &fit);
         Ok(fit)
     }
@@ -158,7 +168,9 @@ impl<'a> Search<'a> {
             let rank = bound.rank.saturating_sub(extra + widths[..drops].iter().sum::<usize>());
             let (list, count) = self.list(node.terms.count_ones() - drops as u32);
             let bar = kept[list].get(count - 1).map_or(f64::INFINITY, |worst| worst.criterion);
-            -2.0 * bound.loglik + self.spec.k * rank as f64 <= bar + SLACK
+            // A design effect can be anything above zero.
+            let least_df = if self.problem.weights.clusters.is_some() { 0 } else { rank };
+            self.criterion(bound.loglik, least_df as f64) <= bar + SLACK
         })
     }
 

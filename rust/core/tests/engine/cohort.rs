@@ -45,7 +45,7 @@ impl Cohort {
         self.event[row] && self.weights[row] > 0.0
     }
 
-    /// For an event: its share of the tied events' weight, and each row's weight in its denominator.
+    /// For an event: its share of its ties' weight, and each row's weight in its denominator.
     fn step(&self, i: usize) -> (f64, Vec<f64>) {
         let rows = 0..self.stop.len();
         let is_at_risk = |k: usize| {

@@ -8,6 +8,7 @@ use cohort::{COLUMNS, Cohort};
 use riskset_core::fit::{NewtonOptions, fit};
 use riskset_core::path::{Grid, PathOptions, Penalty, StopReason, solve_path};
 use riskset_core::runtime::Monitor;
+use riskset_core::select::fit_candidates;
 use riskset_core::{Error, Result};
 
 #[test]
@@ -62,5 +63,26 @@ fn bad_data_and_cancellation_are_errors() -> Result<()> {
     assert_eq!(cohort.load().err(), Some(Error::UnusableColumn(1)));
     cohort.start[0] = cohort.stop[0];
     assert!(matches!(cohort.load(), Err(Error::Invalid(_))));
+    Ok(())
+}
+
+/// Only the first event has column 0, so just the models with that column diverge.
+#[test]
+fn a_candidate_diverges_whatever_the_model_it_starts_from() -> Result<()> {
+    let (options, monitor) = (NewtonOptions::default(), &Monitor::default());
+    for mut cohort in (0..40).map(Cohort::draw) {
+        (cohort.start[0], cohort.stop[0], cohort.event[0]) = (-1.0, 0.5, true);
+        (cohort.start[1], cohort.strata[1]) = (-1.0, cohort.strata[0]);
+        cohort.weights[..2].fill(1.0);
+        for row in 0..cohort.stop.len() {
+            cohort.x[(row, 0)] = f64::from(row == 0);
+        }
+        let data = cohort.load()?;
+        let full = fit(data.problem(), &COLUMNS, &[0.0; 3], options, monitor)?.maximum;
+        let (from, models) = ((&COLUMNS[..], &full.coef[..]), [vec![0, 2], vec![2]]);
+        let found = fit_candidates(data.problem(), from, &models, options, monitor)?;
+        assert!(found.iter().all(|candidate| candidate.converged));
+        assert!(found[0].diverges && !found[1].diverges);
+    }
     Ok(())
 }

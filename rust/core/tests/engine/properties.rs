@@ -6,7 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use riskset_core::data::{Block, Data, InputColumns, Response, RiskSets, Ties};
+use riskset_core::data::{Block, Data, InputColumns, Problem, Response, RiskSets, Ties};
 use riskset_core::fit::{self, Baseline, LifeTable, LogRank, NewtonOptions};
 use riskset_core::metrics::{Censoring, ConcordanceOptions, Roc, concordance};
 use riskset_core::path::{Grid, Measure, PathOptions, Penalty, cross_validate};
@@ -147,8 +147,11 @@ fn run_everything(cohort: &Cohort, data: &Data) -> Result<Vec<f64>> {
     let mut values = [&found.coef[..], &[found.loglik]].concat();
     let scan = problem.scan_at(&COLUMNS, &found.coef)?;
     values.extend(Baseline::new(&scan, &[]).log_hazard);
-    fit::score_residuals(&scan, problem.x, &COLUMNS, Some(&arms))?;
+    fit::score_residuals(&scan, problem.x, &COLUMNS)?;
     fit::schoenfeld_residuals(&scan, problem.x, &COLUMNS)?;
+    // From here on, half of the cohorts have a robust variance.
+    let clustered = data.weights.clustered(index, &arms)?;
+    let problem = if n % 2 == 0 { Problem { weights: &clustered, ..problem } } else { problem };
     let times = fit::scaled_times(index, false);
     let at_events: Vec<f64> = (0..n).filter(|&i| cohort.event[i]).map(|i| times[i]).collect();
     let test = fit::test_proportionality(problem, (&COLUMNS, &found.coef), &times, &[0..1, 0..3]);
@@ -160,13 +163,7 @@ fn run_everything(cohort: &Cohort, data: &Data) -> Result<Vec<f64>> {
     let terms = COLUMNS.iter().map(|&j| (vec![j], 0)).collect();
     let search = SubsetSearch { fixed: Vec::new(), terms, k: 2.0, per_size: Some(2), options };
     values.extend(best_subsets(problem, &search, monitor)?.iter().map(|subset| subset.criterion));
-    screen(
-        problem,
-        &InputColumns::new(vec![Block::F64(cohort.x.view())], n)?,
-        &rows,
-        Some(&arms),
-        monitor,
-    )?;
+    screen(problem, &InputColumns::new(vec![Block::F64(cohort.x.view())], n)?, &rows, monitor)?;
 
     let (penalty, grid) = (Penalty::uniform(0.5, 3), Grid::Default { count: 4, min_ratio: 0.1 });
     let options = [PathOptions { penalty, grid, tol: 1e-4, max_nonzero: 3, start: None }];
