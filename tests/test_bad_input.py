@@ -112,7 +112,7 @@ def test_tiny_data_through_every_function(frame, is_interval, terms, is_weighted
             expected, rel=1e-7, abs=slack * (rows.w.max() if is_weighted else 1)
         )
         assert fit.residuals().notna().sum() == fit.n
-        assert fit.survfit(rows).at([0, 2]).stack().between(0, 1).sum() == 2 * fit.n
+        assert fit.survfit(rows).at([0, 2], extend=True).stack().between(0, 1).sum() == 2 * fit.n
         for call in (
             rs.anova,
             rs.drop1,

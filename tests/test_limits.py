@@ -16,7 +16,7 @@ import numpy as np, pandas as pd, riskset as rs
 row = np.arange(1_000_000)
 tall = pd.DataFrame({"t": row, "e": 1, "id": row, "a": row % 3000, "b": row % 2999, "x": row % 7})
 tall["name"] = "p" + tall["id"].astype(str)
-rs.coxph("Surv(t, e) ~ x + ns(t %% 5, 2)", tall.head(100_000))
+rs.coxph("Surv(t, e) ~ x + ns(x %% 5, 2)", tall.head(100_000))
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 30), resource.RLIM_INFINITY))
 for terms, n_rows in json.load(sys.stdin):
@@ -33,7 +33,7 @@ REQUESTS = [
     ("(" * 10**5 + "x" + ")" * 10**5, 10, "levels of nesting"),
     ("(" + " + ".join(f"v{k}" for k in range(3000)) + ")^3", 10, "250,000 terms"),
     ("x + " * 3_000_000 + "x", 10, "characters"),
-    ("bs(t, df = 900)", 10**6, "250,000,000 values"),
+    ("bs(id, df = 900)", 10**6, "250,000,000 values"),
     ("factor(id %% 500)", 10**6, "not enough memory"),
     ("factor(id %% 6000)", 7000, "not enough memory"),
     ("x", 10**6, "True"),

@@ -1,6 +1,7 @@
 """Cox regression and model selection with R's formulas, on a Rust engine."""
 
 from . import datasets as datasets
+from ._arguments import with_spelling_hints as _with_spelling_hints
 from ._batch.many import CoxFits as CoxFits
 from ._batch.many import coxph_many as coxph_many
 from ._batch.screening import plot_volcano as plot_volcano
@@ -48,7 +49,8 @@ from ._selection.subsets import best_subset as best_subset
 
 __all__ = sorted(name for name in dir() if not name.startswith("_"))
 
-# So that a type prints, and pickles, by the name that users know.
-for _public in map(globals().get, __all__):
-    if isinstance(_public, type):
+for _name in __all__:
+    if callable(_public := globals()[_name]):
+        # So that it prints, and pickles, by the name that users know.
         _public.__module__ = __name__
+        globals()[_name] = _public if isinstance(_public, type) else _with_spelling_hints(_public)

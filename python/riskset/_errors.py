@@ -19,6 +19,10 @@ class DataError(ValueError):
     """The data or an argument cannot be used as given."""
 
 
+class UnknownArgumentError(DataError, TypeError):
+    """A keyword that the function does not have."""
+
+
 class UnusableColumnError(DataError):
     """Raised by the engine, with the position of a column that is not finite."""
 

@@ -93,6 +93,9 @@ def _as_finished(
                 pending[executor.submit(runner, work, chunk, n_jobs)] = k
             if not pending:
                 return
+            # An executor that shuts down cancels its queue without waking those who wait for it.
+            if any(future.cancelled() for future in pending):
+                raise RuntimeError("The executor was shut down before the work was done.")
             for future in wait(pending, 0.2, FIRST_COMPLETED).done:
                 yield pending.pop(future), future.result()
     finally:

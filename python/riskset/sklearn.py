@@ -41,18 +41,32 @@ from ._types import Floats
 __all__ = ["CoxNet", "CoxNetCV", "CoxPH"]
 
 
+def _by_position(**per_row: Any) -> dict[str, Any]:
+    return {role: x.array if isinstance(x, pd.Series) else x for role, x in per_row.items()}
+
+
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     model_: FittedModel
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **per_row: Any) -> Self:
-        """Fit the model. `per_row` is any of ``strata``, ``offset`` and ``cluster``, as arrays."""
+    #: With metadata routing on, these reach `fit` and `score` without being asked for.
+    __metadata_request__fit = dict.fromkeys(["sample_weight", "strata", "offset", "cluster"], True)
+    __metadata_request__score = dict.fromkeys(["sample_weight", "strata", "offset"], True)
+    __metadata_request__predict = dict.fromkeys(["offset"], True)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        strata: Any = None,
+        offset: Any = None,
+        cluster: Any = None,
+    ) -> Self:
+        """Fit the model. The other arguments have one value for each row."""
         validate_data(self, X, skip_check_array=True)
-        model = self._fit(
-            X,
-            as_surv(y)[:],
-            weights=None if sample_weight is None else np.asarray(sample_weight),
-            **per_row,
-        )
+        per_row = _by_position(weights=sample_weight, strata=strata, offset=offset, cluster=cluster)
+        model = self._fit(X, as_surv(y)[:], **per_row)
         if len(model.dropped):
             raise DataError(
                 f"Row {model.dropped[0]} has a missing value. Put an imputer before "
@@ -64,19 +78,34 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """``X @ coef_``: higher means an earlier event."""
         X = self._checked(X)
-        risk: Floats = self.model_.predict(X, reference="zero", offset=offset).to_numpy(copy=True)
+        risk: Floats = self.model_.predict(
+            X, reference="zero", **_by_position(offset=offset)
+        ).to_numpy(copy=True)
         if np.isnan(risk).any():
             raise DataError(f"Row {np.isnan(risk).argmax()} has a missing value.")
         return risk
 
-    def predict_survival(self, X: Any, times: Any, **per_row: Any) -> pd.DataFrame:
-        """Survival at `times`: one row for each row of `X`."""
+    def predict_survival(
+        self, X: Any, times: Any, *, extend: bool = False, **per_row: Any
+    ) -> pd.DataFrame:
+        """Survival at `times`, as `SurvivalCurves.at` gives it: one row for each row of `X`."""
         X = self._checked(X)
-        return self.model_.survfit(X, **per_row).at(times)
+        return self.model_.survfit(X, **_by_position(**per_row)).at(times, extend=extend)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        return concordance(y, self.predict(X, offset), weights=weights).estimate
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, strata: Any = None
+    ) -> float:
+        """The concordance, within strata. A model that has strata needs them for new rows."""
+        risk, y, fitted = self.predict(X, offset), as_surv(y)[:], self.model_.data.observations
+        if strata is None and fitted.strata is not None:
+            if y != fitted.y:
+                raise DataError(
+                    "The model has strata, so score needs strata= for these rows. For "
+                    "cross-validation, call sklearn.set_config(enable_metadata_routing=True) and "
+                    "pass them as for fit."
+                )
+            strata = fitted.strata.codes
+        return concordance(y, risk, **_by_position(weights=sample_weight, strata=strata)).estimate
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -98,11 +127,13 @@ class CoxPH(_Estimator):
         self,
         *,
         ties: str = "efron",
+        robust: bool | None = None,
         max_iter: int = _core.MAX_ITER,
         tol: float = _core.TOL,
         n_jobs: int | None = None,
     ) -> None:
-        self.ties, self.max_iter, self.tol, self.n_jobs = ties, max_iter, tol, n_jobs
+        self.ties, self.robust, self.n_jobs = ties, robust, n_jobs
+        self.max_iter, self.tol = max_iter, tol
 
     def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
         return coxph(X, y, **self.get_params(), **per_row)

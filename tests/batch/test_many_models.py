@@ -19,10 +19,11 @@ def by_loop(formula, frame, names, **options):
             rs.coxph(text, complete, **options) for text in (formula, f"{formula} + {name}")
         )
         estimate = fit.tidy().set_index("term").loc[name]
+        design_effect = fit.vcov.loc[name, name] / fit.naive_vcov.loc[name, name]
         rows.append(
             [
                 *estimate[["estimate", "std_error", "p_value"]],
-                stats.chi2.sf(2 * (fit.loglik - base.loglik), 1),
+                stats.chi2.sf(2 * (fit.loglik - base.loglik) / design_effect, 1),
                 fit.n,
             ]
         )
@@ -42,7 +43,7 @@ def test_screen_is_a_loop_over_coxph(terms, with_missing):
     found, expected = table.loc[names[::50]], np.array(by_loop(formula, frame, names[::50]))
     # Among so many genes, some have a coefficient that is all but zero.
     assert_close(found["coef"], expected[:, 0], floor=1e-8)
-    assert_close(found[["se", "p", "p_lr", "n"]], expected[:, 1:])
+    assert_close(found[["se", "p_wald", "p_lr", "n"]], expected[:, 1:])
     assert_close(table["q"], stats.false_discovery_control(table["p"]), 1e-12)
 
 
@@ -50,12 +51,11 @@ def test_screen_with_every_complication():
     frame = load("random/1").set_index("x5").assign(x3=lambda d: d.x3.where(d.x3 < 1))
     frame = frame[["share", *frame.columns.drop("share")]]
     formula = "Surv(start, stop, event) ~ x0 + strata(g) + cluster(id)"
-    with pytest.warns(rs.InferenceWarning, match="p_lr"):
-        found = rs.screen(formula, frame, frame[["x2", "x3"]], weights="share", ties="breslow")
-    assert_close(
-        found[["coef", "se", "p", "p_lr", "n"]],
-        by_loop(formula, frame, ["x2", "x3"], weights="share", ties="breslow"),
-    )
+    found = rs.screen(formula, frame, frame[["x2", "x3"]], weights="share", ties="breslow")
+    expected = np.array(by_loop(formula, frame, ["x2", "x3"], weights="share", ties="breslow"))
+    assert_close(found[["coef", "se", "p_wald", "n"]], expected[:, [0, 1, 2, 4]])
+    # The likelihood ratio is scaled by the larger of two design effects; the loop has one.
+    assert (found["p_lr"] >= expected[:, 3] * (1 - 1e-6)).all()
 
 
 def test_a_bad_feature_gets_a_status():
@@ -70,7 +70,7 @@ def test_a_bad_feature_gets_a_status():
     }
     table = rs.screen("Surv(stop, event) ~ x0", frame, pd.DataFrame(features))
     assert table["status"].tolist() == list(features)
-    assert table["q"].notna().tolist() == [True] + [False] * 5
+    assert table["q"].notna().tolist() == [True, False, False, True, False, False]
     assert table.loc["diverging", "p_lr"] < 1e-3
 
 
@@ -133,11 +133,14 @@ def test_a_censored_group_is_read_by_the_coding_of_the_whole_column():
     assert fits["q"].n_events == frame.event[frame.a == "q"].sum()
 
 
-def test_text_is_numbers_in_every_group_or_in_none():
+def test_numerals_in_text_are_judged_on_all_groups():
     frame = load("random/1")
     frame["dose"] = np.where(frame.a == "p", frame.whole, frame.x1.round(1) + 0.05)
     typed = frame.assign(dose=frame.dose.map("{:g}".format))
-    found, expected = (rs.coxph_many("Surv(stop, event) ~ dose", d, by="a") for d in (typed, frame))
+    with pytest.raises(rs.DataError, match=r"factor\(dose\) or as.numeric\(dose\)"):
+        rs.coxph_many("Surv(stop, event) ~ dose", typed, by="a")
+    found = rs.coxph_many("Surv(stop, event) ~ as.numeric(dose)", typed, by="a")
+    expected = rs.coxph_many("Surv(stop, event) ~ dose", frame, by="a")
     assert_close(found.tidy()["estimate"], expected.tidy()["estimate"])
 
 

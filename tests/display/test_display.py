@@ -118,9 +118,8 @@ def test_the_forest_plot_names_the_level_that_the_others_are_set_against():
     frame = load("smoking").astype(
         {"grp": pd.CategoricalDtype(["none", "combination", "patchOnly"])}
     )
-    with quiet():
-        ax = rs.coxph("Surv(ttr, relapse) ~ grp", frame).plot()
-    assert [text.split(" (")[0] for text in texts(ax)[2::2]] == ["no rows", "0.55", "reference"]
+    ax = rs.coxph("Surv(ttr, relapse) ~ grp", frame).plot()
+    assert [text.split(" (")[0] for text in texts(ax)[2::2]] == ["reference", "1.83"]
 
 
 def test_the_numbers_at_risk_leave_out_those_yet_to_enter():

@@ -117,12 +117,12 @@ def test_array_layouts(layout):
     assert_close(rs.coxph(x, y).predict(layout(x)), rs.coxph(x, y).predict(), 1e-12)
 
 
-def test_a_categorical_keeps_its_order_and_an_ordered_one_gets_polynomials():
+def test_a_categorical_is_set_against_its_first_level_ordered_or_not():
     frame = clean()
-    for ordered, names in ((False, ["ap", "aq"]), (True, ["a.L", "a.Q"])):
+    for ordered in (False, True):
         data = frame.assign(a=pd.Categorical(frame.a, ["r", "p", "q"], ordered))
         fit = rs.coxph("Surv(stop, event) ~ a", data)
-        assert list(fit.coef.index) == names
+        assert list(fit.coef.index) == ["ap", "aq"]
         assert_close(fit.predict(frame.head(2)), fit.predict().head(2), 1e-12)
 
 
@@ -142,7 +142,7 @@ def test_a_hand_kept_sheet():
     mixed.loc[::3, "k"] = mixed.k[::3].map(" {} ".format)
     same_fit(mixed, clean())
     as_text = load("random/1").astype({"x0": str, "stop": str})
-    same_fit(as_text, load("random/1"), "Surv(stop, event) ~ x0")
+    same_fit(as_text, load("random/1"), "Surv(stop, event) ~ as.numeric(x0)")
 
 
 @pytest.mark.parametrize("stray", [".", "n/a", "1,5", "<0.5", "12 kg"])
@@ -173,23 +173,26 @@ def test_factor_is_always_honoured_and_codes_stay_codes():
     frame = load("random/1").astype({"whole": str})
     assert rs.coxph("Surv(stop, event) ~ whole", frame).df == 2
     frame.loc[::4, "whole"] = "n/a"
-    assert rs.coxph("Surv(stop, event) ~ factor(whole)", frame).df == 3
+    listed = 'Surv(stop, event) ~ factor(whole, levels = c("1", "2", "3", "n/a"))'
+    assert rs.coxph(listed, frame).df == 3
 
 
 def test_a_status_in_words_is_not_guessed():
     frame = clean().assign(status=lambda d: d.event.map({1: "yes", 0: "no"}))
-    with pytest.raises(rs.DataError, match='status == "yes"'):
+    with pytest.raises(rs.DataError, match=r"'no', 'yes' \(in 25, 59 rows\)"):
         rs.coxph("Surv(stop, status) ~ k", frame)
     assert rs.coxph('Surv(stop, status == "yes") ~ k', frame).n_events == frame.event.sum()
     frame.loc[0, "status"] = "Yes "
-    with pytest.warns(rs.DataWarning, match="'Yes '"):
+    with pytest.raises(rs.DataError, match="'Yes'"):
         rs.coxph('Surv(stop, status == "yes") ~ k', frame)
 
 
-@pytest.mark.parametrize("twin", ["P", " p", "p.", "p\u200b", "\uff50"])
-def test_levels_that_differ_in_case_or_spaces_are_named(twin):
+@pytest.mark.parametrize("twin", ["P", "p.", "p\u200b", "\uff50"])
+def test_levels_that_all_but_agree_are_refused(twin):
     frame = clean()
     frame.loc[:9, "a"] = twin
-    with pytest.warns(rs.DataWarning, match="differ only") as caught:
+    with pytest.raises(rs.DataError, match="differ only") as caught:
         rs.coxph("Surv(stop, event) ~ a", frame)
-    assert all(repr(level) in str(caught[0].message) for level in ("p", twin))
+    assert all(repr(level) in str(caught.value) for level in ("p", twin))
+    remedy = str(caught.value).partition("write ")[2].removesuffix(".")
+    assert rs.coxph(f"Surv(stop, event) ~ {remedy}", frame).df == 3

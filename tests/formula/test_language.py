@@ -144,6 +144,6 @@ def test_a_bare_comparison_survives_beside_strata():
     assert_close(fit("(z >= 1) * a + strata(g)").coef, fit("I(z >= 1) * a + strata(g)").coef, 1e-12)
 
 
-def test_undefined_values_are_reported():
-    with pytest.warns(rs.DataWarning, match=r"log\(z\) is undefined"):
-        assert fit("log(z)").n == (FRAME.z > 0).sum()
+def test_undefined_values_are_refused():
+    with pytest.raises(rs.DataError, match=r"log\(z\) is undefined"):
+        fit("log(z)")

@@ -96,9 +96,9 @@ def test_single_precision_decimals_are_the_decimals_typed(frame, dtype):
         assert found.equals(expected)
 
 
-def test_an_ordered_factor_is_explained(frame):
-    fit = rs.coxph("Surv(ttr, relapse) ~ band", frame.assign(band=pd.cut(frame.age, [0, 50, 100])))
-    assert "factor(band, ordered = FALSE)" in str(fit)
+def test_polynomial_contrasts_are_explained(frame):
+    fit = rs.coxph("Surv(ttr, relapse) ~ ordered(employment)", frame)
+    assert "polynomial" in str(fit)
 
 
 def test_a_stored_pandas_index_is_not_a_predictor(frame):

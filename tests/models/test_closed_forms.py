@@ -28,7 +28,7 @@ def test_three_rows():
     assert_close(fit.residuals(), [1 - R * hazards[0], 1 - hazards[1], -R * hazards[1]], 1e-8)
     assert_close(fit.residuals("schoenfeld"), [[1 - first], [-second]], 1e-8)
     assert_close(
-        fit.survfit({"x": 0}).at([-1, 0.999, 1, 2, 9]),
+        fit.survfit({"x": 0}).at([-1, 0.999, 1, 2, 9], extend=True),
         [np.exp(-np.array([0, 0, *hazards, hazards[1]]))],
         1e-8,
     )

@@ -101,4 +101,4 @@ def test_several_parts_at_once(which, changes):
         known = list(places(saved["model"]))
         replace(saved["model"], known[position % len(known)], json.loads(json.dumps(value)))
     if opens(saved):
-        assert not opens({**saved, "version": 2})
+        assert not opens({**saved, "version": 3})

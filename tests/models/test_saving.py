@@ -20,6 +20,11 @@ def path(tmp_path):
     return tmp_path / "model.json"
 
 
+def assert_curves_close(model, fit, new):
+    """The saved baseline is rounded; test_disclosure.py holds it to the standard error."""
+    assert_close(model.survfit(new).at([1, 5]), fit.survfit(new).at([1, 5]), 0.005, floor=0.005)
+
+
 def test_a_loaded_model_predicts_identically(path):
     frame = load("random/1")
     with quiet():
@@ -29,11 +34,11 @@ def test_a_loaded_model_predicts_identically(path):
     assert model.coef.equals(fit.coef)
     for kind in ("lp", "risk", "terms"):
         assert model.predict(new, type=kind, se=True).equals(fit.predict(new, type=kind, se=True))
-    assert model.predict(new, type="expected").equals(fit.predict(new, type="expected"))
-    assert model.survfit(new).at([1, 5]).equals(fit.survfit(new).at([1, 5]))
+    assert_curves_close(model, fit, new)
     assert "conf_low" not in model.survfit(new).tidy()
     fit.save(path, bands=True)
     rs.load(path).save(path, bands=True)
+    assert rs.load(path).predict(new, type="expected").equals(fit.predict(new, type="expected"))
     assert rs.load(path).survfit(new).tidy([1, 5]).equals(fit.survfit(new).tidy([1, 5]))
     rs.load(path).save(path)
     assert "conf_low" not in rs.load(path).survfit(new).tidy()
@@ -45,7 +50,7 @@ def test_penalised_and_matrix_models_are_saved(path):
     fit = rs.coxnet(x, rs.Surv(frame.stop, frame.event)).at(0.1)
     fit.save(path)
     assert rs.load(path).predict(x).equals(fit.predict(x))
-    assert rs.load(path).survfit(x).at(2).equals(fit.survfit(x).at(2))
+    assert_curves_close(rs.load(path), fit, x)
 
 
 def test_no_training_row_is_written(path):
@@ -72,7 +77,7 @@ def test_format_1_still_opens():
         (lambda text: text[:200], "not valid JSON"),
         (lambda text: "[" * 100_000, "not valid JSON"),
         (lambda text: "[]", "not a model"),
-        (lambda text: text.replace('"version":1', '"version":2'), "newer"),
+        (lambda text: text.replace('"version":1', '"version":3'), "newer"),
         (lambda text: text.replace('"coef":[', '"coef":[1,'), "damaged"),
     ],
 )
@@ -123,4 +128,4 @@ def test_an_identifier_that_the_lasso_passed_over_is_not_written(path):
     fit.save(path)
     assert "name1" not in path.read_text()
     assert rs.load(path).coef.equals(fit.coef[["x0", "aq", "ar"]])
-    assert rs.load(path).survfit(frame).at(2).equals(fit.survfit(frame).at(2))
+    assert_curves_close(rs.load(path), fit, frame)

@@ -12,13 +12,14 @@ CURVE_COLUMNS = ["time", "n_risk", "n_event", "n_censor", "estimate", "conf_low"
 NEAR_ZERO = 1e-7
 
 
-def fit_case(case):
+def fit_case(case, **options):
     with quiet():
         return rs.coxph(
             case["formula"],
             load(case["data"]),
             ties=case.get("ties", "efron"),
             weights=case.get("weights"),
+            **options,
         )
 
 
@@ -29,9 +30,17 @@ def check_formula(case, answer):
         with pytest.raises((rs.FormulaError, rs.DataError)):
             fit_case(case)
         return
-    fit = fit_case(case)
+    # R drops the rows where a logarithm is undefined; here the user has to.
+    fit = fit_case(case, subset="z > 0" if case["formula"].endswith("~ log(z)") else None)
     if is_allowed:
         assert fit.df == 2
+        return
+    if case["formula"].endswith("~ factor(rare) + xna"):
+        # The first level has no complete row. R keeps it as the reference and aliases the last.
+        assert_close(fit.loglik, answer["loglik"], 1e-8)
+        assert list(fit.coef.index) == answer["names"][1:]
+        *levels, slope = np.nan_to_num(np.array(answer["coef"], float))
+        _check_coefficients(fit, [*(levels[1:] - levels[0]), slope])
         return
     assert (fit.n, fit.n_events, list(fit.coef.index)) == (
         answer["n"],
@@ -50,7 +59,7 @@ def check_cox(case, answer):
     _check_coefficients(fit, answer["coef"])
     _check_covariance(fit.vcov, answer["vcov"])
     _check_covariance(fit.naive_vcov, answer["naive"])
-    assert_close([fit.loglik_null, fit.loglik, fit.bic], [*answer["loglik"], answer["bic"]], 1e-9)
+    assert_close([fit.loglik_null, fit.loglik], answer["loglik"], 1e-9)
     summary = fit.summary()
     tests = [answer[name] for name in ("wald", "score", "robust_score") if answer[name] is not None]
     # R's robust score test leaves the offset out; test_closed_forms.py checks ours.
@@ -64,8 +73,11 @@ def check_cox(case, answer):
     assert_digest(fit.survfit(new[:1]).tidy()[CURVE_COLUMNS], answer["curve"])
     assert_digest(fit.survfit().tidy()[CURVE_COLUMNS], answer["reference_curve"])
     assert_digest(fit.basehaz(centered=False)[["hazard", "time"]], answer["basehaz"])
+    # R's BIC and cox.zph take no notice of a robust variance.
+    naive = fit_case(case, robust=False)
+    assert_close(naive.bic, answer["bic"], 1e-9)
     for transform, table in answer["zph"].items():
-        assert_close(rs.cox_zph(fit, transform).table.query("df > 0"), table)
+        assert_close(rs.cox_zph(naive, transform).table.query("df > 0"), table)
 
 
 def _check_coefficients(fit, expected):
@@ -98,8 +110,7 @@ def _check_predictions(fit, new, answer):
     errors = np.s_[:, terms.shape[1] // 2 :]
     assert_close(terms.to_numpy()[digest["rows"]][errors], np.array(digest["values"])[errors])
     # R is wrong for new rows with an offset or an alias, and in the error for start-stop rows.
-    # Those are
-    # checked in test_closed_forms.py.
+    # Those are checked in test_closed_forms.py.
     if new is None or not ("offset" in fit.formula or fit.aliased):
         expected = fit.predict(new, type="expected", se=True).dropna()
         assert_digest(expected["fit"], answer["expected"])

@@ -20,12 +20,6 @@ def test_anova_sees_nesting_in_the_columns_not_the_names():
         rs.anova(line, line.update("~ . + x1 + strata(g)"))
 
 
-@pytest.mark.parametrize("function", [rs.anova, rs.drop1, rs.step, rs.best_subset])
-def test_likelihood_ratios_of_a_robust_fit_come_with_a_warning(function):
-    with pytest.warns(rs.InferenceWarning, match="not valid"):
-        function(rs.coxph("Surv(stop, event) ~ x0 + cluster(id)", load("random/1")))
-
-
 def test_step_never_drops_the_specials():
     with quiet():
         fit = rs.coxph(
@@ -113,32 +107,34 @@ def test_validation_is_the_loop_that_it_describes():
     frame, formula = load("random/0"), "Surv(start, stop, event) ~ x0 + x1 + x2 + a + strata(g)"
     clusters = pd.factorize(frame.id)[0]
 
+    def select(rows):
+        # With Breslow's ties, a row entered twice is a row of weight two.
+        fit = rs.coxph(formula, rows, cluster="id", ties="breslow")
+        return rs.step(fit, {"lower": "~ x0"}, direction="backward")
+
     def judge(model, rows):
         risk = model.predict(rows, reference="zero")
         return np.array(
             [
                 rs.concordance(model, rows).estimate,
                 rs.coxph(
-                    "Surv(start, stop, event) ~ risk + strata(g)", rows.assign(risk=risk)
+                    "Surv(start, stop, event) ~ risk + strata(g)",
+                    rows.assign(risk=risk),
+                    ties="breslow",
                 ).coef["risk"],
             ]
         )
 
     gaps, kept = [], []
     with quiet():
-        found = rs.validate(
-            rs.step(
-                rs.coxph(formula, frame, cluster="id"), {"lower": "~ x0"}, direction="backward"
-            ),
-            n_boot=8,
-            seed=5,
-        )
+        found = rs.validate(select(frame), n_boot=8, seed=5)
         for resample in range(8):
             draws = np.random.default_rng([5, resample]).integers(
                 clusters.max() + 1, size=clusters.max() + 1
             )
-            rows = pd.concat([frame[clusters == k] for k in draws], ignore_index=True)
-            model = rs.step(rs.coxph(formula, rows), {"lower": "~ x0"}, direction="backward")
+            drawn = [frame[clusters == k].assign(id=copy) for copy, k in enumerate(draws)]
+            rows = pd.concat(drawn, ignore_index=True)
+            model = select(rows)
             gaps.append(judge(model, rows) - judge(model, frame))
             kept += model.terms
     assert_close(found.table["optimism"], np.mean(gaps, axis=0), 1e-4)
@@ -185,8 +181,9 @@ def test_an_infinite_coefficient_has_no_calibration_slope():
     x, y = rs.coxph(formula, frame).x.to_numpy(), rs.Surv(frame.ttr, frame.relapse)
     for resample in range(40):
         rows = np.random.default_rng([0, resample]).integers(len(x), size=len(x))
+        drawn, copies = np.unique(rows, return_counts=True)
         with quiet():
-            fit = rs.coxph(x[rows], y[rows])
+            fit = rs.coxph(x[drawn], y[drawn], weights=copies)
         if not fit.diverging:
             slopes.append(rs.coxph(x @ fit.coef.fillna(0).to_numpy(), y).coef.iloc[0])
     assert 0 < found.n_diverged == 40 - len(slopes)

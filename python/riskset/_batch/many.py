@@ -26,13 +26,20 @@ from .._errors import (
     warn,
 )
 from .._executors import CHUNKS, map_chunks, split
+from .._formula.evaluate import Evaluator, Learnt
+from .._formula.syntax import Name
 from .._frame.call import ModelCall
 from .._frame.model_frame import ModelFrame
-from .._frame.response import learn_meanings
+from .._frame.observations import kind_of_weights
+from .._frame.parcel import Parcel
+from .._frame.response import learn_status_code
+from .._frame.text_checks import check_meanings
 from .._running import ProgressBar, check_cancelled
+from .._tables.fingerprint import Fingerprint
 from .._tables.frames import frame_table
 from .._tables.table import Group, GroupedTable, Table
-from .._tables.values import as_factor
+from .._tables.untidy import check_levels
+from .._tables.values import Factor, as_factor, as_number
 from .._types import Ints, PerRow, Tabular
 
 #: Smaller fits spend most of their time in Python, where threads only get in each other's way.
@@ -113,8 +120,8 @@ class CoxFits(Printable, Mapping[Any, CoxFit]):
         ]
 
 
-def _fit_chunk(chunk: tuple[list[ModelCall | Exception], FitOptions]) -> list[_Outcome]:
-    calls, options = chunk
+def _fit_chunk(chunk: tuple[Parcel[list[ModelCall | Exception]], FitOptions]) -> list[_Outcome]:
+    calls, options = chunk[0].content, chunk[1]
     outcomes: list[_Outcome] = []
     for call in calls:
         check_cancelled()
@@ -156,7 +163,8 @@ def coxph_many(
         As for `coxph`.
     by : str or list of str, optional
         Fit each formula to each group of these columns, as if it were a frame of its own. Only
-        the coding of the status, and whether text is numbers, are judged from all rows.
+        the coding of the status, the meaning of text and the kind of weights are judged
+        from all rows.
     n_jobs, progress, executor
         As for `validate`.
 
@@ -175,15 +183,20 @@ def coxph_many(
     grouped, groups = GroupedTable(table), _groups(table, by_names) if by_names else {(): None}
     has_model = not (by_names and isinstance(formulas, str))
     jobs: dict[tuple[Any, ...], ModelCall | Exception] = {}
+    wholes: dict[Hashable, ModelCall | Exception] = {}
     for name, text in named.items():
         try:
             call = shared.with_text(text, by_names)
-            known = learn_meanings(table, call.formula) if by_names else None
-            whole: ModelCall | Exception = replace(call, known=known)
-        except FormulaError as error:
+            wholes[name] = _judged_on_all_rows(call) if by_names else call
+        except (DataError, FormulaError) as error:
             if not has_model:
                 raise
-            whole = error
+            wholes[name] = error
+    read = {x for whole in wholes.values() if isinstance(whole, ModelCall) for x in whole.names()}
+    plain = sorted(table.plain_names(list(read)), key=table.positions.__getitem__)
+    fingerprint = Fingerprint(table, plain, table.blocks(plain))
+    for name, whole in wholes.items():
+        whole = replace(whole, fingerprint=fingerprint) if isinstance(whole, ModelCall) else whole
         for group, rows in groups.items():
             job = whole
             if rows is not None and isinstance(whole, ModelCall):
@@ -194,7 +207,7 @@ def coxph_many(
 
     calls = list(jobs.values())
     parts = split(len(jobs), CHUNKS if executor is not None else 8 * CHUNKS)
-    chunks = ((calls[part.start : part.stop], options) for part in parts)
+    chunks = ((Parcel(calls[part.start : part.stop]), options) for part in parts)
     bar, in_threads = (
         ProgressBar("coxph_many", progress),
         table.n_rows >= _ROWS_FOR_THREADS * len(groups),
@@ -202,6 +215,10 @@ def coxph_many(
     results = map_chunks(_fit_chunk, chunks, len(parts), executor, n_jobs, bar, in_threads)
     values = {key[0] if len(key) == 1 else key: key for key in jobs}
     outcomes = dict(zip(values, (outcome for part in results for outcome in part), strict=True))
+    for (fit, _), sent in zip(outcomes.values(), calls, strict=True):
+        if isinstance(fit, CoxFit) and isinstance(sent, ModelCall):
+            # A worker had only the columns that it used, and `update` may want others.
+            fit.data.call = sent
     fits = CoxFits(
         {key: fit for key, (fit, _) in outcomes.items() if isinstance(fit, CoxFit)},
         {key: error for key, (error, _) in outcomes.items() if isinstance(error, Exception)},
@@ -211,6 +228,17 @@ def coxph_many(
     )
     _warn_once(fits, len(values))
     return fits
+
+
+def _judged_on_all_rows(call: ModelCall) -> ModelCall:
+    evaluator, formula = Evaluator(call.table, Learnt(), is_training=True), call.formula
+    columns = [node for node in formula.variables.values() if type(node) is Name]
+    for node in columns:
+        evaluator.per_row(node)
+    check_meanings(evaluator, call.nodes(), columns)
+    weights = call.keywords.single(evaluator, "weights")
+    kind = kind_of_weights(None if weights is None else as_number(weights, "weights"))
+    return replace(call, known=learn_status_code(evaluator, formula), weight_kind=kind)
 
 
 def _named(formulas: Any) -> dict[Hashable, str]:
@@ -234,7 +262,11 @@ def _groups(table: Table, names: list[str]) -> dict[tuple[Any, ...], Ints | None
     """The rows of each group, in sorted order of the groups."""
     if not all(isinstance(name, str) for name in names):
         raise DataError("by must be a column name or a list of them.")
-    factors = [as_factor(table.column(name), name) for name in names]
+    factors = []
+    for name in names:
+        if isinstance(value := table.column(name), Factor) and (value := value.trimmed()).is_text:
+            check_levels(value.levels, name, in_formula=False)
+        factors.append(as_factor(value, name))
     codes = np.array([factor.codes for factor in factors])
     rows = np.flatnonzero((codes >= 0).all(axis=0))
     if len(rows) == 0:
@@ -245,7 +277,8 @@ def _groups(table: Table, names: list[str]) -> dict[tuple[Any, ...], Ints | None
     rows = rows[np.lexsort(codes[::-1, rows].astype(np.min_scalar_type(codes.max())))]
     starts = np.flatnonzero(np.append(True, np.diff(codes[:, rows]).any(axis=0)))
     firsts = table.take(rows[starts])
-    keys = zip(*(firsts.raw_values(name) for name in names), strict=True)
+    values = ([x.strip() if isinstance(x, str) else x for x in firsts.raw_values(n)] for n in names)
+    keys = zip(*values, strict=True)
     return dict(zip(keys, np.split(rows, starts[1:]), strict=True))
 
 

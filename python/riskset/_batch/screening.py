@@ -11,22 +11,23 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
+from .._arguments import check_flag
 from .._cox.estimation import check_width
 from .._display.metric_plots import plot_effects
 from .._distributions import two_sided_p
-from .._errors import DataError, InferenceWarning, listing, warn
+from .._errors import DataError, listing
 from .._executors import CHUNKS, map_chunks, split
 from .._frame.call import ModelCall
 from .._frame.model_data import ModelData, build_engine
 from .._frame.model_frame import ModelFrame
 from .._frame.observations import Observations
+from .._frame.response import check_time_is_no_predictor
 from .._running import ProgressBar, running
 from .._tables.columns import engine_array
-from .._tables.labels import read_numeral
 from .._tables.matrices import MatrixTable, densified, matrix_table
 from .._tables.table import Table
 from .._tables.values import Factor, as_number, take
-from .._types import Array, Floats, PerRow, Tabular
+from .._types import Array, Bools, Floats, PerRow, Tabular
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,6 +43,7 @@ class _Covariates:
     used: Observations
     ties: str
     x: Floats
+    robust: bool
 
 
 def _screen_chunk(chunk: tuple[_Covariates, list[Any]]) -> dict[str, Array]:
@@ -50,9 +52,8 @@ def _screen_chunk(chunk: tuple[_Covariates, list[Any]]) -> dict[str, Array]:
     engine = build_engine(used, covariates.ties, [covariates.x], used.n, None)
     blocks = [engine_array(densified(block)) for block in blocks]
     rows = take(np.arange(n_rows, dtype=np.uint32), used.rows)
-    return engine.screen(
-        blocks, n_rows, rows, used.cluster_codes() if used.wants_robust_variance else None
-    )
+    engine = engine.clustered(used.cluster_codes()) if covariates.robust else engine
+    return engine.screen(blocks, n_rows, rows)
 
 
 def screen(
@@ -66,6 +67,7 @@ def screen(
     offset: PerRow = None,
     cluster: PerRow = None,
     subset: PerRow = None,
+    robust: bool | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
     executor: Executor | None = None,
@@ -74,8 +76,8 @@ def screen(
 
     Parameters
     ----------
-    formula, data, ties, weights, strata, offset, cluster, subset
-        As for `coxph`. ``~ 1`` adjusts for nothing. Standard errors are robust when its would be.
+    formula, data, ties, weights, strata, offset, cluster, subset, robust
+        As for `coxph`. ``~ 1`` adjusts for nothing.
     features : list of str, matrix or frame
         Numeric columns of `data`, or a row for each row of it. A matrix may be memory-mapped or
         sparse. A missing value leaves the row out for that feature only.
@@ -85,16 +87,18 @@ def screen(
     Returns
     -------
     DataFrame
-        By feature: ``coef``, ``se``, the Wald ``p``, the likelihood-ratio ``p_lr``, the
+        By feature: ``coef``, ``se``, ``p``, the Wald ``p_wald``, the likelihood-ratio ``p_lr``, the
         Benjamini-Hochberg ``q`` of ``p``, ``n`` and ``status``. That is "ok", "constant",
-        "aliased", "diverging", "not converged", "no events" or "not finite".
+        "aliased", "diverging", "not converged", "no events" or "not finite". Only ``p`` holds its
+        level for a rare feature.
 
     Examples
     --------
     >>> df = rs.datasets.pharmaco_smoking()
     >>> rs.screen("Surv(ttr, relapse) ~ grp", df, ["age", "yearsSmoking"])["p"].round(3).tolist()
-    [0.017, 0.112]
+    [0.016, 0.111]
     """
+    check_flag("robust", robust, optional=True)
     features = [features] if isinstance(features, str) else features
     is_names = isinstance(features, Sequence | pd.Index | np.ndarray) and all(
         isinstance(name, str) for name in features
@@ -110,15 +114,11 @@ def screen(
         for name in names:
             table.position(name)
     with running(n_jobs):
-        loaded = ModelData.load(ModelFrame(call), check=check_width, is_kept=False)
+        loaded = ModelData.load(frame := ModelFrame(call), check=check_width, is_kept=False)
+        if is_names and loaded.observations.y.start is None and call.formula.response:
+            check_time_is_no_predictor(frame.evaluator, call.formula.response, names)
         used = replace(loaded.observations, labels=pd.RangeIndex(table.n_rows))
-        covariates = _Covariates(used, ties, loaded.values())
-    if used.wants_robust_variance:
-        warn(
-            "p_lr assumes independent rows and no sampling weights, so it is not valid here. p and "
-            "q use the robust variance.",
-            InferenceWarning,
-        )
+        covariates = _Covariates(used, ties, loaded.values(), used.is_robust(robust))
     count = -(-len(names) * table.n_rows // _CHUNK_VALUES)
     parts = split(
         len(names), max(count, CHUNKS) if executor is not None else min(count, -(-len(names) // 16))
@@ -126,13 +126,16 @@ def screen(
     chunks = ((covariates, blocks) for blocks in _read_features(table, names, parts))
     bar = ProgressBar("screen", progress)
     results = map_chunks(_screen_chunk, chunks, len(parts), executor, n_jobs, bar, in_threads=False)
-    coef, se, chisq, n, status = (
+    coef, se, ratio, wald, n, status = (
         np.concatenate([part[key] for part in results])
-        for key in ("coef", "se", "chisq", "n", "status")
+        for key in ("coef", "se", "ratio", "wald", "n", "status")
     )
+    is_ok, diverges = (status == _core.SCREEN_STATUSES.index(text) for text in ("ok", "diverging"))
     with np.errstate(all="ignore"):
-        p = np.where(status == 0, two_sided_p(coef / se), np.nan)
-    columns = {"coef": coef, "se": se, "p": p, "p_lr": two_sided_p(np.sqrt(chisq))}
+        p_wald = np.where(is_ok, two_sided_p(coef / se), np.nan)
+        p_lr = np.where(is_ok | diverges, two_sided_p(np.sqrt(ratio)), np.nan)
+        p = np.where(is_ok | diverges, _rare_safe_p(ratio, wald, diverges), np.nan)
+    columns = {"coef": coef, "se": se, "p": p, "p_wald": p_wald, "p_lr": p_lr}
     columns |= {"q": _false_discovery_rates(p), "n": n}
     statuses = pd.Index(_core.SCREEN_STATUSES).take(status).array
     return pd.DataFrame({**columns, "status": statuses}, pd.Index(names, name="feature"))
@@ -171,9 +174,18 @@ def _read_features(table: Table, names: Sequence[str], parts: list[range]) -> It
 
 def _feature(table: Table, name: str) -> Floats:
     value, label = table.column(name), f"The feature {listing([name])}"
-    if isinstance(value, Factor) and all(read_numeral(level) is None for level in value.levels):
-        raise DataError(f"{label} is a factor. Code it as numbers, or use coxph_many.")
+    if isinstance(value, Factor):
+        raise DataError(f"{label} is a factor, or text. Convert it to numbers, or use coxph_many.")
     return as_number(value, label)
+
+
+def _rare_safe_p(ratio: Floats, wald: Floats, diverges: Bools) -> Floats:
+    """The larger of the likelihood-ratio p-value and its saddlepoint correction: equation (22)."""
+    root = np.sqrt(ratio)
+    corrected = np.where(root > 0, root + np.log(np.sqrt(wald) / root) / root, 0)
+    # No outcome is more extreme than an infinite estimate, so its own chance is the whole tail.
+    at_the_edge = np.minimum(2 * np.exp(-ratio / 2), 1)
+    return np.where(diverges, at_the_edge, two_sided_p(corrected.clip(0, root)))
 
 
 def _false_discovery_rates(p: Floats) -> Floats:

@@ -13,12 +13,14 @@ from .._display.fit_plots import plot_forest
 from .._display.report import Report
 from .._distributions import critical_value
 from .._errors import DataError
+from .._formula.parser import parse_formula
+from .._formula.syntax import Dot, nodes_in
 from .._frame.model_data import ModelData
 from .._frame.model_frame import ModelFrame
 from .._frame.surv import Surv
 from .._metrics.concordance import concordance
 from .._model.fitted_model import FittedModel
-from .._model.procedure import Procedure
+from .._model.procedure import SELECTION_NOTE, Procedure
 from .._types import Floats
 from .estimation import FitOptions, FixedModel, check_width, estimate_model
 from .forest import forest_rows
@@ -29,7 +31,7 @@ from .summary import Summary, fit_report
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_BROOM_TESTS = {"likelihood_ratio": "log", "score": "sc", "wald": "wald", "robust_score": "robust"}
+_BROOM_TESTS = {"likelihood_ratio": "log", "score": "sc", "robust_score": "robust"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,11 +86,12 @@ class CoxFit(FittedModel):
 
     @property
     def aic(self) -> float:
+        """For a robust fit, adjusted for the clusters and weights."""
         return self.estimate.criterion(2)
 
     @property
     def bic(self) -> float:
-        """With the number of events as the sample size, as in R."""
+        """With the number of events as the sample size, as in R, and adjusted as `aic` is."""
         return self.estimate.criterion(math.log(self.n_events))
 
     @property
@@ -135,9 +138,11 @@ class CoxFit(FittedModel):
         """One row for each coefficient, with broom's columns.
 
         ``std_error`` is the one that the test and the interval use. `exponentiate` turns the
-        estimate and the interval into hazard ratios.
+        estimate and the interval into hazard ratios. If the terms were chosen from the data, a
+        column ``note`` says that the tests and intervals ignore that.
         """
-        return pd.DataFrame({"term": self._names, **self.estimate.wald_table(exponentiate, level)})
+        table = pd.DataFrame({"term": self._names, **self.estimate.wald_table(exponentiate, level)})
+        return table.assign(note="ignores the selection") if self.procedure.selects else table
 
     def glance(self) -> pd.DataFrame:
         """The model in one row, with broom's columns."""
@@ -166,11 +171,15 @@ class CoxFit(FittedModel):
         'Surv(ttr, relapse) ~ grp + age'
         """
         frame = self.data.frame_of(self.design.formula.update(formula))
-        return fit_frame(frame, self.options.for_refit())
+        keeps_terms = any(type(node) is Dot for node in nodes_in(parse_formula(formula)[1]))
+        return fit_frame(
+            frame, self.options.for_refit(), None, self.procedure.selects and keeps_terms
+        )
 
     def plot(self, ax: Axes | None = None, *, level: float = 0.95) -> Axes:
         """Draw a forest plot of the hazard ratios, grouped by term."""
-        return plot_forest(ax, forest_rows(self.design, self.estimate, level), level)
+        note = SELECTION_NOTE if self.procedure.selects else ""
+        return plot_forest(ax, forest_rows(self.design, self.estimate, level), level, note)
 
     def _report(self) -> Report:
         return fit_report(self)
@@ -180,9 +189,12 @@ class CoxFit(FittedModel):
         return pd.DataFrame(self.estimate.masked(matrix), self._names, self._names, copy=False)
 
 
-def fit_frame(frame: ModelFrame, options: FitOptions, init: Any = None) -> CoxFit:
+def fit_frame(
+    frame: ModelFrame, options: FitOptions, init: Any = None, is_chosen: bool = False
+) -> CoxFit:
     data = ModelData.load(frame, check=check_width)
-    return CoxFit.of(data, estimate_model(data, options, init), FixedModel(data, options), options)
+    procedure = FixedModel(data, options, is_chosen)
+    return CoxFit.of(data, estimate_model(data, options, init), procedure, options)
 
 
 def fit_chosen(data: ModelData, options: FitOptions, by: Procedure, history: Any = None) -> CoxFit:
@@ -199,7 +211,8 @@ def check_fit(fit: object, function: str) -> CoxFit:
 def glance_row(fit: CoxFit) -> dict[str, float]:
     row: dict[str, float] = {"n": fit.n, "n_events": fit.n_events, "df": fit.df}
     for test, (statistic, _, p) in model_tests(fit.data, fit.estimate).items():
-        row |= {f"statistic_{_BROOM_TESTS[test]}": statistic, f"p_value_{_BROOM_TESTS[test]}": p}
+        name = _BROOM_TESTS.get(test, test)
+        row |= {f"statistic_{name}": statistic, f"p_value_{name}": p}
     found = concordance(fit)
     row |= {"concordance": found.estimate, "std_error_concordance": found.se}
     return row | {"loglik": fit.loglik, "aic": fit.aic, "bic": fit.bic}

@@ -42,7 +42,7 @@ def coxph(
         list of columns, and `subset` row positions. A weight of zero leaves the row out.
     robust : bool, optional
         Use the sandwich variance. The default, as in R, is to with a cluster or with weights that
-        are not whole numbers.
+        are not whole numbers. Whole weights that include no 1 need an answer.
     init : array-like, optional
         Starting coefficients.
     max_iter : int

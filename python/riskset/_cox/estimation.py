@@ -7,7 +7,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .. import _core
 from .._arguments import check_count, check_flag, check_number
@@ -16,7 +15,7 @@ from .._formula.design import Design
 from .._frame.model_data import ModelData
 from .._model.estimate import Estimate
 from .._model.procedure import Choice, Procedure
-from .._tables.columns import read_numbers
+from .._tables.columns import by_name, read_numbers
 from .._types import Floats, Ints
 
 
@@ -40,18 +39,27 @@ class FitOptions:
 class FixedModel(Procedure):
     data: ModelData
     options: FitOptions
+    #: An update of a chosen model still owes its terms to the data.
+    selects: bool = False
 
     def describe(self) -> tuple[str, list[str]]:
+        if self.selects:
+            raise DataError(
+                "This model is an update of one whose terms were chosen from the data, and that "
+                "choice cannot be repeated. Validate the chosen model."
+            )
         return "a fixed model", self.data.design.labels
 
     def repeat(self, copies: Ints, rng: np.random.Generator) -> Choice:
         data, options = self.data, self.options.for_refit()
         start = data.columns, np.zeros(len(data.columns))
         found = data.engine.resampled(copies).fit(start, options.max_iter, options.tol)
-        if not found["converged"]:
-            raise DataError("The fit did not converge.")
-        terms = range(len(data.design.widths))
-        return Choice(data.engine, data.columns, found["coef"], terms, any(found["diverging"]))
+        terms, diverges = range(len(data.design.widths)), any(found["diverging"])
+        if not (found["converged"] or diverges):
+            raise DataError(
+                f"The fit did not converge in {options.max_iter} steps. Raise max_iter."
+            )
+        return Choice(data.engine, data.columns, found["coef"], terms, diverges)
 
 
 def check_width(design: Design, n_rows: int) -> None:
@@ -68,12 +76,8 @@ def check_width(design: Design, n_rows: int) -> None:
 
 
 def _read_init(init: Any, design: Design) -> Floats:
-    if (
-        isinstance(init, pd.Series)
-        and init.index.is_unique
-        and set(init.index) == set(design.names)
-    ):
-        init = init.loc[design.names].fillna(0)
+    if isinstance(named := by_name(init, design.names), dict) and named.keys() == set(design.names):
+        init = np.nan_to_num(np.array([named[name] for name in design.names], float), posinf=np.inf)
     values = read_numbers(init, "init")
     if len(values) != design.n_columns or not np.isfinite(values).all():
         raise DataError(f"init needs one finite number for each of {listing(design.names)}.")
@@ -81,21 +85,10 @@ def _read_init(init: Any, design: Design) -> Floats:
 
 
 def estimate_model(data: ModelData, options: FitOptions, init: Any = None) -> Estimate:
-    used, robust = data.observations, options.robust
-    if robust is None:
-        robust = used.wants_robust_variance
-    elif robust and used.clusters is None and used.y.start is not None:
-        raise DataError(
-            "A robust variance for start-stop rows needs cluster=, to say whose rows they are."
-        )
-    if robust and used.clusters is not None and not used.clusters.any() and data.columns:
-        raise DataError("All rows are in one cluster, so there is no robust variance.")
+    robust = data.observations.is_robust(options.robust)
     start = np.zeros(len(data.columns)) if init is None else _read_init(init, data.design)
-    found = data.engine.fit((data.columns, start), options.max_iter, options.tol)
-    covariance = naive = found["covariance"]
-    if robust:
-        scores = data.engine.score_residuals((data.columns, found["coef"]), used.cluster_codes())
-        covariance = (scores @ naive).T @ (scores @ naive)
+    found = data.engine_for(robust).fit((data.columns, start), options.max_iter, options.tol)
+    covariance, df = found["robust"] or (found["covariance"], found["aliased"].count(False))
     if not found["converged"] or any(found["aliased"]) or any(found["diverging"]):
         _warn_about(found, data, options)
     return Estimate(
@@ -103,12 +96,13 @@ def estimate_model(data: ModelData, options: FitOptions, init: Any = None) -> Es
         np.array(found["aliased"], bool),
         np.array(found["diverging"], bool),
         covariance,
-        naive,
-        bool(robust),
+        found["covariance"],
+        robust,
         found["loglik"],
         found["null_loglik"],
         found["score_test"],
-        found["aliased"].count(False),
+        data.observations.on_unit_weights(found["loglik"]) if robust else found["loglik"],
+        df,
         found["converged"],
         found["iterations"],
     )
@@ -126,8 +120,8 @@ def _warn_about(found: _core.NewtonResult, data: ModelData, options: FitOptions)
     if diverging := list(compress(data.design.names, found["diverging"])):
         warn(
             f"The coefficient of {listing(diverging)} may be infinite, as when a group has no "
-            "events. Its standard error and Wald p-value mean nothing; use the likelihood-ratio "
-            f"test from drop1 or anova.{advice}",
+            "events. It has no Wald p-value or interval; use the likelihood-ratio test from "
+            f"drop1 or anova.{advice}",
             ConvergenceWarning,
         )
     if not found["converged"] and options.max_iter > 0:

@@ -24,9 +24,6 @@ def forest_rows(design: Design, estimate: Estimate, level: float) -> list[Forest
         results = dict(zip(names, map(result, span), strict=True))
         if coding is not None and coding.scheme == "treatment":
             results = {coding.levels[0]: "reference", **results}
-            # With no row at the first level, the last is aliased, and the rest are against that.
-            if coding.seen[0] != coding.levels[0] and results[coding.seen[-1]] == "aliased":
-                results[coding.seen[-1]] = "reference"
             results = {k: v if k in coding.seen else "no rows" for k, v in results.items()}
         rows += [ForestRow(label, False), *(ForestRow(k, True, v) for k, v in results.items())]
     return rows

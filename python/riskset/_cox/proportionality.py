@@ -12,9 +12,9 @@ import pandas as pd
 
 from .._arguments import check_choice
 from .._display.fit_plots import Trend, plot_trends
-from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed, p_value
+from .._display.report import MOST_ROWS, Grid, Printable, Report, counts, fixed, p_value, told_apart
 from .._distributions import chi_square_p, critical_value
-from .._errors import DataError, shorten, suggestion
+from .._errors import DataError, suggestion
 from .._formula.bases import natural_spline
 from .._types import Floats
 from .cox_fit import CoxFit
@@ -68,8 +68,10 @@ class ProportionalHazardsTest(Printable):
                 advice = suggestion(term, design.names)
                 raise DataError(f"The fit has no estimate for {term!r}.{advice}")
         shown = sorted(columns[: _MOST_PANELS if ax is None else 1])
+        names = told_apart([design.names[j] for j in shown], 28)
         titles = {
-            j: f"{shorten(design.names[j], 28)} (term p = {p_value(p.iloc[j])})" for j in shown
+            j: f"{name} (term p = {p_value(p.iloc[j])})"
+            for j, name in zip(shown, names, strict=True)
         }
         return plot_trends(ax, self._trends(titles))
 
@@ -88,7 +90,7 @@ class ProportionalHazardsTest(Printable):
         near = np.abs(scaled[:, None] - np.linspace(grid[0], grid[-1], 11)[1::2]).argmin(axis=0)
         rounded = [float(f"{time:.2g}") for time in times[near]]
         ticks = dict(zip(np.interp(rounded, times, scaled).tolist(), rounded, strict=True))
-        values, errors = residuals.to_numpy(), fit.estimate.errors(naive=True)
+        values, errors = residuals.to_numpy(), fit.estimate.errors()
         smooth, coef = on_grid @ (inverse @ (basis.T @ values)), fit.estimate.coef
         return [
             Trend(title, coef[j], x, values[:, j], grid, smooth[:, j], reach * errors[j], ticks)
@@ -110,6 +112,8 @@ def cox_zph(
 ) -> ProportionalHazardsTest:
     """Test, term by term, whether effects change with time: the score test of R's `cox.zph`.
 
+    For a robust fit, the variance of the score is the robust one.
+
     Parameters
     ----------
     transform : {"km", "rank", "identity", "log"} or callable
@@ -123,10 +127,13 @@ def cox_zph(
     """
     if not isinstance(fit, CoxFit) or fit.df == 0:
         raise DataError("cox_zph needs a fit from coxph with at least one coefficient.")
+    if not (fit.converged or fit.diverging):
+        raise DataError("The fit has not converged, so it cannot be tested. Raise max_iter.")
     time, kept = _transformed(fit, transform), ~fit.estimate.aliased
     model = list(compress(fit.data.columns, kept)), fit.estimate.coef[kept]
     ends = [int(kept[:end].sum()) for end in accumulate(fit.design.widths, initial=0)]
-    tests = fit.data.engine.test_proportionality(model, time, [*pairwise(ends), (0, ends[-1])])
+    engine = fit.data.engine_for(fit.robust)
+    tests = engine.test_proportionality(model, time, [*pairwise(ends), (0, ends[-1])])
     return ProportionalHazardsTest(
         transform if isinstance(transform, str) else "custom", fit, tests, time
     )

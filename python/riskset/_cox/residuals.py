@@ -30,7 +30,7 @@ def residuals(data: ModelData, estimate: Estimate, kind: str) -> pd.Series | pd.
         if kind == "scaled_schoenfeld":
             values = values @ (used.n_events * naive) + estimate.coef
     else:
-        index, values = data.index, data.engine.score_residuals(model, None)
+        index, values = data.index, data.engine.score_residuals(model)
         if kind != "score":
             values = values if used.weights is None else values * used.weights[:, None]
             values = values @ (naive if kind == "dfbeta" else naive / estimate.errors(naive=True))

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from .._display.report import Printable, Report, call_line, coefficient_grid, fixed, p_value
-from .._errors import listing, shorten
+from .._display.report import Printable, Report, coefficient_grid, fixed, p_value
+from .._errors import listing
 from .._metrics.concordance import Concordance
 from .._model.estimate import Estimate
 from .._model.fitted_model import FittedModel
+from .._model.procedure import SELECTION_NOTE
 from .._types import Floats
 from .model_tests import Test, main_test
 
@@ -21,7 +23,10 @@ _TEST_TITLES = {
     "wald": "Wald test",
     "score": "Score (logrank) test",
     "robust_score": "Robust score test",
+    "scaled_ratio": "Scaled likelihood ratio test",
 }
+#: Below this, a nominal 5% test rejects a true null over 8% of the time.
+_FEW_CLUSTERS = 30
 _STARS = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 
@@ -50,7 +55,10 @@ class Summary(Printable):
 
     @property
     def tests(self) -> pd.DataFrame:
-        """``chisq``, ``df`` and ``p`` for the tests that every coefficient is zero."""
+        """``chisq``, ``df`` and ``p`` for the tests that every coefficient is zero.
+
+        For a robust fit, the likelihood-ratio and the plain score test have no ``p``.
+        """
         return pd.DataFrame.from_dict(self._tests, orient="index", columns=["chisq", "df", "p"])
 
     def _hazard_ratios(self) -> dict[str, Floats]:
@@ -65,13 +73,10 @@ class Summary(Printable):
         if not fit.terms:
             return fit_report(fit)
         concordance, se = fixed([self.concordance.estimate, self.concordance.se], 3)
-        lines = [f"Concordance= {concordance}  (se = {se})", *_test_lines(self._tests)]
-        if fit.estimate.robust:
-            lines += [
-                "Only the Wald and robust score tests allow for clusters and sampling weights."
-            ]
+        valid = {name: test for name, test in self._tests.items() if not math.isnan(test[2])}
+        lines = [f"Concordance= {concordance}  (se = {se})", *_test_lines(valid, fit.estimate)]
         return [
-            call_line("coxph", fit.formula),
+            fit.data.call.describe("coxph"),
             "  " + fit.data.observations.describe(),
             coefficient_grid(fit.design.names, coefficients, "Pr(>|z|)", with_stars=True),
             *([_STARS] if np.any(coefficients["p"] < 0.1) else []),
@@ -82,11 +87,12 @@ class Summary(Printable):
 
 
 def fit_report(fit: FittedModel) -> Report:
-    call, rows = call_line("coxph", fit.formula), fit.data.observations.describe()
+    call, rows = fit.data.call.describe("coxph"), fit.data.observations.describe()
     if not fit.terms:
         return [call, f"Null model\n  log likelihood= {fit.estimate.loglik:.4f}\n  {rows}"]
     grid = coefficient_grid(fit.design.names, _coefficients(fit.estimate))
-    return [call, grid, "\n".join([*_test_lines(main_test(fit.estimate)), rows]), *_notes(fit)]
+    test = _test_lines(main_test(fit.data, fit.estimate), fit.estimate)
+    return [call, grid, "\n".join([*test, rows]), *_notes(fit)]
 
 
 def _coefficients(estimate: Estimate) -> dict[str, Floats]:
@@ -98,9 +104,10 @@ def _coefficients(estimate: Estimate) -> dict[str, Floats]:
     return columns | {"z": tidy["statistic"], "p": tidy["p_value"]}
 
 
-def _test_lines(tests: dict[str, Test]) -> list[str]:
+def _test_lines(tests: dict[str, Test], estimate: Estimate) -> list[str]:
+    titles = _TEST_TITLES | ({"wald": "Robust Wald test"} if estimate.robust else {})
     return [
-        f"{_TEST_TITLES[name]:<21}= {statistic:.2f}  on {df} df,   p={p_value(p)}"
+        f"{titles[name]:<21}= {statistic:.2f}  on {df} df,   p={p_value(p)}"
         for name, (statistic, df, p) in tests.items()
     ]
 
@@ -111,17 +118,13 @@ def _notes(fit: FittedModel) -> Report:
         notes.append(f"Aliased with earlier columns, so not estimated: {listing(aliased)}.")
     if diverging := list(compress(design.names, estimate.diverging)):
         notes.append(f"May be infinite, so the Wald test does not apply: {listing(diverging)}.")
-    trends = {label for label, coding in design.codings.items() if coding.scheme == "polynomial"}
-    if ordered := sorted({label for term, _ in design.coded for label in term if label in trends}):
+    clusters = fit.data.observations.clusters
+    if estimate.robust and clusters is not None and clusters.max() + 1 < _FEW_CLUSTERS:
         notes.append(
-            f"Ordered, so .L, .Q and so on are trends over the levels: {listing(ordered)}.\n"
-            f"To compare levels, write factor({shorten(ordered[0])}, ordered = FALSE)."
+            f"With only {clusters.max() + 1} clusters, robust errors tend to be too small."
         )
     if not estimate.converged:
         notes.append("The fit did not converge.")
     if fit.procedure.selects:
-        notes.append(
-            "The terms were chosen from these data; the p-values and intervals ignore that "
-            "selection."
-        )
+        notes.append(SELECTION_NOTE)
     return ["\n".join(notes)] if notes else []

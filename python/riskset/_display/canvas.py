@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._types import Floats
-from .report import printable
+from .report import told_apart
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,16 +45,20 @@ def colour(k: int) -> str:
     return COLOURS[k % len(COLOURS)]
 
 
+def literals(values: Iterable[object], width: int = 40) -> list[str]:
+    """Users' labels, kept apart, and kept from being read as mathematics or TeX."""
+    return [text.replace("$", r"\$") for text in told_apart(values, width)]
+
+
 def literal(value: object, width: int = 40) -> str:
-    """A user's text, kept from being read as mathematics or TeX."""
-    return printable(value, width).replace("$", r"\$")
+    return literals([value], width)[0]
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[object], **options: Any) -> None:
     # Labels are set afterwards because matplotlib hides one that starts with an underscore.
     box = ax.legend(handles, ["-"] * len(handles), frameon=False, **options)
-    for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set_text(literal(label))
+    for text, label in zip(box.get_texts(), literals(labels), strict=True):
+        text.set_text(label)
 
 
 def spread(positions: Floats, gap: float, low: float, high: float) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._errors import DataError
 from .._types import Floats
-from .canvas import COLOURS, GREY, axes, guide, literal, pyplot
+from .canvas import COLOURS, GREY, axes, guide, literal, literals, pyplot
 from .report import p_value
 
 if TYPE_CHECKING:
@@ -48,10 +48,10 @@ def _ratio(value: float) -> str:
     return f"{value:.2f}" if 0.095 <= value < 100 else f"{value:.2g}"
 
 
-def plot_forest(ax: Axes | None, rows: Sequence[ForestRow], level: float) -> Axes:
+def plot_forest(ax: Axes | None, rows: Sequence[ForestRow], level: float, note: str) -> Axes:
     if not 0 < len(rows) <= _MOST_FOREST_ROWS:
         raise DataError(f"A forest plot needs 1 to {_MOST_FOREST_ROWS} rows, not {len(rows):,}.")
-    ax = axes(ax, 7.6, 1.2 + 0.27 * len(rows))
+    ax = axes(ax, 7.6, 1.2 + 0.27 * len(rows) + 0.35 * bool(note))
     from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
     def beside(y: float, interval: str, p: str = "", **style: Any) -> None:
@@ -81,9 +81,17 @@ def plot_forest(ax: Axes | None, rows: Sequence[ForestRow], level: float) -> Axe
             beside(y, row.result, color=GREY)
     ax.axvline(1, **guide())
     ax.set(xscale="log", xlabel="Hazard ratio", ylim=(len(rows) - 0.4, -0.6))
-    ax.set_yticks(range(len(rows)), [literal(row.label) for row in rows])
+    ax.set_yticks(range(len(rows)), literals(row.label for row in rows))
     for tick, row in zip(ax.get_yticklabels(), rows, strict=True):
         tick.set(fontweight="normal" if row.is_level else "bold", fontsize=9)
+    if note:
+        below: dict[str, Any] = {
+            "xycoords": ax.xaxis.label,
+            "textcoords": "offset points",
+            "ha": "center",
+            "va": "top",
+        }
+        ax.annotate(note.replace("; ", ";\n"), (0.5, 0), (0, -6), fontsize=8, color=GREY, **below)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     low, high = ax.get_xlim()
@@ -109,6 +117,6 @@ def plot_trends(ax: Axes | None, trends: Sequence[Trend]) -> Axes:
         panel.plot(trend.grid, trend.smooth, color=COLOURS[0])
         panel.axhline(trend.constant, **guide(color=COLOURS[1], zorder=3))
         panel.set(xlabel="Time", ylabel="Coefficient")
-        panel.set_title(literal(trend.title, 60), fontsize=10)
+        panel.set_title(literal(trend.title, 200), fontsize=10)
         panel.set_xticks(list(trend.ticks), [f"{time:g}" for time in trend.ticks.values()])
     return drawn[0]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from .canvas import COLOURS, GREY, axes, colour, guide, legend, literal
+from .canvas import COLOURS, GREY, axes, colour, guide, legend, literal, literals
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,14 +17,17 @@ _MOST_BARS = 30
 
 def _add_curve(ax: Axes, x: pd.Series, y: pd.Series, label: str | None, **placement: str) -> str:
     """Draw one of several overlaid curves, in the next colour, which is returned."""
-    earlier = [line for line in ax.get_lines() if line.get_gid() == "score"]
+    earlier = [line for line in ax.get_lines() if line.get_gid() in ("score", "named score")]
     shade = colour(len(earlier))
-    ax.plot(x, y, color=shade, gid="score", label=label or "", marker="o" if len(x) == 1 else None)
-    named = [
-        line
-        for line in ax.get_lines()
-        if line.get_gid() == "score" and not str(line.get_label()).startswith("_child")
-    ]
+    ax.plot(
+        x,
+        y,
+        color=shade,
+        gid="named score" if label else "score",
+        label=label,
+        marker="o" if len(x) == 1 else None,
+    )
+    named = [line for line in ax.get_lines() if line.get_gid() == "named score"]
     if named:
         legend(ax, named, [line.get_label() for line in named], **placement)
     return shade
@@ -60,7 +63,7 @@ def plot_auc(ax: Axes | None, tidy: pd.DataFrame, level: float, label: str | Non
     return ax
 
 
-def plot_brier(ax: Axes | None, tidy: pd.DataFrame, own: float, null: float) -> Axes:
+def plot_brier(ax: Axes | None, tidy: pd.DataFrame, own: float, null: float, span: str) -> Axes:
     table, ax = tidy.sort_values("time"), axes(ax)
     marker = "o" if len(table) < 10 else None
     for column, style, shade, label in (
@@ -68,7 +71,7 @@ def plot_brier(ax: Axes | None, tidy: pd.DataFrame, own: float, null: float) -> 
         ("score", "-", COLOURS[0], f"Model: {own:.3f}"),
     ):
         ax.plot(table["time"], table[column], style, color=shade, marker=marker, label=label)
-    ax.legend(frameon=False, title="Integrated", loc="lower right")
+    ax.legend(frameon=False, title=span, loc="lower right")
     ax.set(xlabel="Time", ylabel="Brier score", ylim=(0, None))
     return ax
 
@@ -100,7 +103,7 @@ def plot_inclusion(ax: Axes | None, inclusion: pd.Series, chosen: list[str], tit
         color=[COLOURS[0] if term in chosen else "#BBBBBB" for term in top.index],
     )
     ax.bar_label(bars, fmt="%.0f", padding=3, fontsize=8)
-    ax.set_yticks(range(len(top)), [literal(term) for term in top.index])
+    ax.set_yticks(range(len(top)), literals(top.index))
     ax.set(
         xlabel="Chosen in % of resamples (blue: in the model)",
         xlim=(0, 106),
@@ -111,7 +114,10 @@ def plot_inclusion(ax: Axes | None, inclusion: pd.Series, chosen: list[str], tit
 
 
 def plot_effects(ax: Axes | None, table: pd.DataFrame, fdr: float, label: int) -> Axes:
-    table, ax = table[table["status"] == "ok"].sort_values("p"), axes(ax)
+    table, ax = table[table["p"].notna()].sort_values("p"), axes(ax)
+    # An infinite estimate is drawn just beyond the finite ones.
+    reach = 1.1 * np.abs(table["coef"][table["status"] == "ok"].to_numpy()).max(initial=1e-3)
+    table = table.assign(coef=table["coef"].clip(-reach, reach))
     height, is_found = -np.log10(table["p"].clip(1e-300)), table["q"] <= fdr
     for rows, shade in ((~is_found, "#BBBBBB"), (is_found, COLOURS[1])):
         ax.plot(
@@ -129,12 +135,12 @@ def plot_effects(ax: Axes | None, table: pd.DataFrame, fdr: float, label: int) -
         loc="left",
     )
     placed: list[tuple[float, float]] = []
-    for name, x, y in zip(table.index[:label], table["coef"], height, strict=False):
+    for name, x, y in zip(literals(table.index[:label], 20), table["coef"], height, strict=False):
         u, v = ax.transLimits.transform((x, y))
         if all(abs(u - a) > 0.15 or abs(v - b) > 0.035 for a, b in placed):
             placed.append((u, v))
             ax.annotate(
-                literal(name, 20),
+                name,
                 (x, y),
                 (4, 0),
                 textcoords="offset points",

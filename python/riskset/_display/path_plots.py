@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._errors import DataError
 from .._types import Array, Floats
-from .canvas import COLOURS, GREY, axes, colour, guide, literal, spread
+from .canvas import COLOURS, GREY, axes, colour, guide, literals, spread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -77,9 +77,7 @@ def plot_path(
             fontsize=8,
         )
     if label and n_named:
-        _name_paths(
-            ax, x, coefs[by_height, -1], [literal(name, 24) for name in table.index[by_height]]
-        )
+        _name_paths(ax, x, coefs[by_height, -1], literals(table.index[by_height], 24))
     return ax
 
 

@@ -44,12 +44,22 @@ def as_text(report: Report) -> str:
 
 
 def printable(value: object, width: int = 60) -> str:
+    """Long text loses its middle, since labels often differ only at the end."""
     text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
-    return shorten("".join(c if c.isprintable() else repr(c)[1:-1] for c in text), width)
+    text, half = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text), (width - 3) // 2
+    return text if len(text) <= width else f"{text[:half]}...{text[-half:]}"
+
+
+def told_apart(values: Iterable[object], width: int = 60) -> list[str]:
+    """As `printable`, but wider if that is what it takes for different labels to differ."""
+    whole = [printable(value, 1000) for value in values]
+    while len(set(texts := [printable(text, width) for text in whole])) < len(set(whole)):
+        width += 8
+    return texts
 
 
 def _grid_text(grid: Grid) -> str:
-    labels = ["", *map(printable, grid.labels)]
+    labels = ["", *told_apart(grid.labels)]
     width = max(map(len, labels))
     lines = [label.ljust(width) for label in labels]
     for header, cells in grid.columns.items():
@@ -71,10 +81,10 @@ def _block_html(block: str | Grid) -> str:
         return f"<pre>{escape(block)}</pre>"
     head = "".join(f"<th>{escape(header)}</th>" for header in ["", *block.columns])
     rows = "".join(
-        f'<tr><th style="text-align:left">{escape(printable(label))}</th>'
+        f'<tr><th style="text-align:left">{escape(label)}</th>'
         + "".join(f"<td>{escape(cells[k])}</td>" for cells in block.columns.values())
         + "</tr>"
-        for k, label in enumerate(block.labels)
+        for k, label in enumerate(told_apart(block.labels))
     )
     # The classes stop MathJax from reading a pair of dollar signs as mathematics.
     table = (
@@ -151,8 +161,8 @@ def evenly_spaced(length: int, most: int = MOST_ROWS // 3) -> list[int]:
     return sorted(set(np.linspace(0, length - 1, most).round().astype(int).tolist()))
 
 
-def call_line(function: str, formula: str) -> str:
-    return f"Call: {function}({shorten(' '.join(formula.split()), 400)})"
+def call_line(function: str, *arguments: str) -> str:
+    return f"Call: {function}({', '.join(shorten(' '.join(x.split()), 400) for x in arguments)})"
 
 
 def rows_line(n: int, n_events: int, n_incomplete: int) -> str:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .._errors import DataError, DataWarning, FormulaError, listing, warn
+from .._errors import DataError, FormulaError, listing
 from .._tables.labels import sort_levels
-from .._tables.untidy import plain_spelling
 from .._tables.values import (
     Dates,
     Factor,
@@ -23,7 +24,7 @@ from .._tables.values import (
     logical,
 )
 from .._types import Array, Floats
-from .calls import Arguments, function
+from .calls import Arguments, Undefined, function
 
 _Binary = Callable[[Array, Array], Array]
 _ARITHMETIC: dict[str, _Binary] = {
@@ -48,11 +49,15 @@ _ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
     name: getattr(np, {"ceiling": "ceil"}.get(name, name)) for name in _ELEMENTWISE_NAMES.split()
 }
 _MOST_SEQUENCE = 100_000
+#: What pandas makes of a zero in a SAS transport file.
+_SAS_ZERO = 2.0**-260
 
 
-def apply_operator(operator: str, left: Value, right: Value, labels: tuple[str, str]) -> Value:
+def apply_operator(
+    operator: str, left: Value, right: Value, labels: tuple[str, str], undefined: Undefined
+) -> Value:
     if operator == "%in%" or (operator in _COMPARISONS and 1 in (length(left), length(right))):
-        left, right = as_typed(left, right)
+        left, right = map(_without_sas_zeros, as_typed(left, right))
     if operator == "%in%":
         return _is_in(left, right, labels)
     if length(left) != length(right) and 1 not in (length(left), length(right)):
@@ -66,10 +71,18 @@ def apply_operator(operator: str, left: Value, right: Value, labels: tuple[str, 
     if operator == ":":
         return _sequence(a, b)
     if operator in _ARITHMETIC:
-        return _checked(_ARITHMETIC[operator](a, b), f"{labels[0]} {operator} {labels[1]}", a, b)
+        return _noted(
+            undefined, _ARITHMETIC[operator](a, b), f"{labels[0]} {operator} {labels[1]}", a, b
+        )
     # One side can settle the answer though the other is missing.
     settled = (a == 0) | (b == 0) if operator == "&" else (np.abs(a) > 0) | (np.abs(b) > 0)
     return logical(~settled if operator == "&" else settled, ~settled & (np.isnan(a) | np.isnan(b)))
+
+
+def _without_sas_zeros(value: Value) -> Value:
+    if isinstance(value, np.ndarray) and value.dtype == float:
+        return np.where(value == _SAS_ZERO, 0, value)
+    return value
 
 
 def apply_unary(operator: str, value: Value, label: str) -> Value:
@@ -79,14 +92,13 @@ def apply_unary(operator: str, value: Value, label: str) -> Value:
     return -numbers if operator == "-" else numbers
 
 
-def _checked(result: Floats, label: str, *inputs: Floats) -> Floats:
-    """Warn of NaNs that were made here: those rows drop out as if they were missing."""
+def _noted(undefined: Undefined, result: Floats, label: str, *inputs: Floats) -> Floats:
+    """Note the NaNs that were made here, whose rows would drop out as if they were missing."""
     made = np.isnan(result)
     if made.any():
         for values in inputs:
             made &= ~np.isnan(values)
-        if count := np.count_nonzero(made):
-            warn(f"{label} is undefined in {count:,} rows, which count as missing.", DataWarning)
+        undefined.append((label, made))
     return result
 
 
@@ -105,7 +117,8 @@ def _comparable(
 ) -> tuple[Floats, Floats]:
     """Numbers that compare as the two values do."""
     if isinstance(left, Dates) or isinstance(right, Dates):
-        return _days(left, labels[0]), _days(right, labels[1])
+        zone = getattr(left, "zone", None) or getattr(right, "zone", None)
+        return _days(left, labels[0], zone), _days(right, labels[1], zone)
     factors = [value for value in (left, right) if isinstance(value, Factor)]
     # Text beside a number is read as a number. R would compare spellings, so that "10" < 9.
     if not factors or (
@@ -129,43 +142,34 @@ def _comparable(
                 f"{labels[0]} and {labels[1]} have no order: one is an unordered factor."
             )
         levels = sort_levels(levels)
-    else:
-        _warn_of_near_misses(a, b, labels)
     rank = {level: k for k, level in enumerate(levels)}
     return a.look_up([rank[level] for level in a.levels]), b.look_up(
         [rank[level] for level in b.levels]
     )
 
 
-def _warn_of_near_misses(a: Factor, b: Factor, labels: tuple[str, str]) -> None:
-    wanted = {plain_spelling(level) for level in b.levels}
-    near = [level for level in set(a.levels) - set(b.levels) if plain_spelling(level) in wanted]
-    if near:
-        warn(
-            f"{labels[0]} holds {listing(sorted(near))}, which differs from {labels[1]} only in "
-            "case or spaces, and does not match it.",
-            DataWarning,
-        )
-
-
-def _days(value: Value, label: str) -> Floats:
+def _days(value: Value, label: str, zone: Any) -> Floats:
+    """A date with no zone is read in the `zone` of the dates that it is compared with."""
     if isinstance(value, Dates):
         return value.days
-    if isinstance(value, Factor):
-        try:
-            return value.look_up(np.array(value.levels, "datetime64[s]").astype(float) / 86_400)
-        except ValueError:
-            raise DataError(
-                f"{label} is compared with a date, but is not one like '2020-12-31'."
-            ) from None
-    return as_number(value, label)
+    if not isinstance(value, Factor):
+        return as_number(value, label)
+    try:
+        moments = [pd.to_datetime(level, format="ISO8601") for level in value.levels]
+        seconds = [(m if m.tzinfo else m.tz_localize(zone)).timestamp() for m in moments]
+    except ValueError:
+        raise DataError(
+            f"{label} is compared with a date, but is not one like '2020-12-31'."
+        ) from None
+    return value.look_up(np.array(seconds) / 86_400)
 
 
 def _is_in(left: Value, right: Value, labels: tuple[str, str]) -> Logical:
-    if isinstance(left, Factor) or isinstance(right, Factor):
+    if isinstance(left, Dates):
+        found = np.isin(left.days, _days(right, labels[1], left.zone))
+    elif isinstance(left, Factor) or isinstance(right, Factor):
         a = left if isinstance(left, Factor) else as_factor(left, labels[0])
         b = as_factor(right, labels[1])
-        _warn_of_near_misses(a, b, labels)
         found = a.with_levels(b.levels).codes >= 0
     else:
         found = np.isin(as_number(left, labels[0]), as_number(right, labels[1]))
@@ -181,18 +185,20 @@ def _identity(args: Arguments) -> Value:
 @function(_ELEMENTWISE_NAMES, "x")
 def _elementwise(args: Arguments) -> Value:
     x = args.numbers("x")
-    return _checked(_ELEMENTWISE[args.call.function](x), args.label, x)
+    return _noted(args.undefined, _ELEMENTWISE[args.call.function](x), args.label, x)
 
 
 @function("log", "x base")
 def _log(args: Arguments) -> Value:
     x = args.numbers("x")
     if "base" not in args:
-        return _checked(np.log(x), args.label, x)
+        return _noted(args.undefined, np.log(x), args.label, x)
     base = args.numbers("base")
     args.check_lengths(x, base)
     exact = {2.0: np.log2, 10.0: np.log10}.get(float(base[0])) if len(base) == 1 else None
-    return _checked(exact(x) if exact else np.log(x) / np.log(base), args.label, x, base)
+    return _noted(
+        args.undefined, exact(x) if exact else np.log(x) / np.log(base), args.label, x, base
+    )
 
 
 @function("round", "x digits")
@@ -276,8 +282,12 @@ def _concatenate(args: Arguments) -> Value:
 
 @function("ifelse", "test yes no")
 def _ifelse(args: Arguments) -> Value:
-    test, branches = args.numbers("test"), [args.value("yes"), args.value("no")]
-    args.check_lengths(test, *branches)
+    test, branches, undefined = args.numbers("test"), list[Value](), args.undefined
+    for name, is_taken in (("yes", np.abs(test) > 0), ("no", test == 0)):
+        known = len(undefined)
+        branches.append(args.value(name))
+        args.check_lengths(test, *branches)
+        undefined[known:] = [(x, rows & is_taken) for x, rows in undefined[known:]]
     if any(isinstance(branch, Factor) for branch in branches):
         (yes, no), levels = _as_text(branches, args.label)
         return Factor(

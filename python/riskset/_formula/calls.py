@@ -10,11 +10,14 @@ import numpy as np
 
 from .._errors import FormulaError, listing, shorten
 from .._tables.values import Factor, Value, as_number, length
-from .._types import Floats
+from .._types import Bools, Floats
 from .syntax import Call, Literal, Node, deparse
 
 State = TypeVar("State")
+#: Operations, each with the rows in which it had no value.
+Undefined: TypeAlias = list[tuple[str, Bools]]
 
+#: Two gigabytes of doubles.
 MOST_VALUES = 250_000_000
 
 
@@ -28,6 +31,7 @@ class Arguments:
     rest: list[tuple[str | None, Node]]
     evaluate: Callable[[Node], Value]
     states: dict[str, Any]
+    undefined: Undefined
     _values: dict[str, Value] = field(default_factory=dict)
 
     @property

@@ -35,7 +35,7 @@ class Coding:
 
     #: A factor's levels, or the numbers of a basis's columns.
     levels: Sequence[str]
-    #: "treatment", "polynomial" or "basis".
+    #: "treatment", "polynomial", "sum", "helmert" or "basis".
     scheme: str
     #: The levels that the fitted rows had.
     seen: Sequence[str] = ()
@@ -48,6 +48,8 @@ class Coding:
             return self.levels
         if self.scheme == "treatment":
             return self.levels[1:]
+        if self.scheme != "polynomial":
+            return [str(k) for k in range(1, len(self.levels))]
         return [
             (".L", ".Q", ".C")[k] if k < 3 else f"^{k + 1}" for k in range(len(self.levels) - 1)
         ]
@@ -173,10 +175,10 @@ class Design:
             assert isinstance(value, np.ndarray)
             return value[:, None]
         if (scheme := self.codings[label].scheme) != "treatment" and not is_full:
-            if len(value.levels) > MOST_POLYNOMIAL_DEGREE + 1:
+            if scheme == "polynomial" and len(value.levels) > MOST_POLYNOMIAL_DEGREE + 1:
                 raise DataError(
                     f"{label} has {len(value.levels):,} levels, too many for polynomial contrasts. "
-                    f"Write factor({label}, ordered = FALSE) or as.numeric({label})."
+                    "Use factor() or as.numeric()."
                 )
             return contrast_matrix(scheme, len(value.levels)).T.take(value.codes, axis=1).T
         wanted: Ints = np.arange(0 if is_full else 1, len(value.levels), dtype=value.codes.dtype)

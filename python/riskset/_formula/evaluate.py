@@ -16,7 +16,7 @@ from .._tables.table import Table
 from .._tables.values import Dates, Factor, Logical, Value, as_number, is_missing, kind_of, length
 from . import bases, factors  # noqa: F401 (they enter their functions in the table)
 from .arithmetic import apply_operator, apply_unary
-from .calls import FUNCTIONS, Arguments, match_arguments
+from .calls import FUNCTIONS, Arguments, Undefined, match_arguments
 from .syntax import Call, Chain, Dot, Literal, Name, Node, Parenthesised, Unary, deparse, nodes_in
 
 _FALLBACKS = {"T": Literal(True), "F": Literal(False), "pi": Literal(math.pi)}
@@ -26,7 +26,6 @@ _UNSUPPORTED = {
     "ridge": "Use coxnet with alpha=0.",
     "frailty": "cluster() gives a variance that allows for groups.",
     "tt": "Split the follow-up into start-stop rows.",
-    "C": "Use factor().",
     "Surv": "It belongs on the left of the ~.",
 }
 
@@ -41,10 +40,12 @@ class Learnt:
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
     #: Whether it came from a file, and so may hold anything.
     is_loaded: bool = False
+    #: Models of format 1 were fitted to labels with their white space.
+    trims_labels: bool = True
 
     def copy(self) -> Learnt:
         columns = {name: dict(kind) for name, kind in self.columns.items()}
-        return Learnt(dict(self.states), columns, self.is_loaded)
+        return Learnt(dict(self.states), columns, self.is_loaded, self.trims_labels)
 
     def needed_by(self, expressions: Iterable[Node]) -> Learnt:
         nodes = [node for expression in expressions for node in nodes_in(expression)]
@@ -53,24 +54,35 @@ class Learnt:
         return Learnt(
             {call: state for call, state in self.states.items() if call in calls},
             {name: kind for name, kind in self.columns.items() if name in names},
+            trims_labels=self.trims_labels,
         )
 
 
 class Evaluator:
     def __init__(self, table: Table, learnt: Learnt, *, is_training: bool) -> None:
         self.table, self.learnt, self.is_training = table, learnt, is_training
-        self._columns: dict[str, Value] = {}
+        #: The columns read so far.
+        self.columns: dict[str, Value] = {}
+        #: Each operation that had no value in some rows, such as the log of a negative number.
+        self.undefined: Undefined = []
 
     def per_row(self, node: Node) -> Value:
         """The value of a whole variable, which has one entry for each row."""
         if type(node) is Name and node.name in self.table.positions:
             return self.column(node.name)
         guard = blaming("The saved model") if self.learnt.is_loaded else nullcontext()
+        known = len(self.undefined)
         with np.errstate(all="ignore"), guard:
             value = self.evaluate(node)
         if length(value) != self.table.n_rows:
             raise FormulaError(f"{shorten(deparse(node))} does not give one value for each row.")
+        self.undefined[known:] = [
+            (x, rows & is_missing(value)) for x, rows in self.undefined[known:]
+        ]
         return value
+
+    def tidy(self, value: Value) -> Value:
+        return value.trimmed() if isinstance(value, Factor) and self.learnt.trims_labels else value
 
     def evaluate(self, node: Node) -> Value:
         match node:
@@ -80,7 +92,7 @@ class Evaluator:
             case Dot():
                 raise FormulaError("A dot stands for terms, and cannot be used inside a function.")
             case Literal(value):
-                return _constant(value)
+                return self.tidy(_constant(value))
             case Parenthesised(inner):
                 return self.evaluate(inner)
             case Unary(operator, operand):
@@ -89,7 +101,9 @@ class Evaluator:
                 result, left = self.evaluate(first), shorten(deparse(first))
                 for operator, operand in rest:
                     right = shorten(deparse(operand))
-                    result = apply_operator(operator, result, self.evaluate(operand), (left, right))
+                    result = apply_operator(
+                        operator, result, self.evaluate(operand), (left, right), self.undefined
+                    )
                     left = shorten(f"{left} {operator} {right}")
                 return result
             case Call(function):
@@ -102,12 +116,16 @@ class Evaluator:
 
     def arguments(self, call: Call, parameters: list[str]) -> Arguments:
         return Arguments(
-            call, *match_arguments(call, parameters), self.evaluate, self.learnt.states
+            call,
+            *match_arguments(call, parameters),
+            self.evaluate,
+            self.learnt.states,
+            self.undefined,
         )
 
     def column(self, name: str) -> Value:
-        if name not in self._columns:
-            value = self.table.column(name)
+        if name not in self.columns:
+            value = self.tidy(self.table.column(name))
             if not self.is_training:
                 if name in self.learnt.columns or not isinstance(value, np.ndarray):
                     value = _as_trained(
@@ -115,8 +133,8 @@ class Evaluator:
                     )
             elif not isinstance(value, np.ndarray):
                 self.learnt.columns.setdefault(name, _describe(value))
-            self._columns[name] = value
-        return self._columns[name]
+            self.columns[name] = value
+        return self.columns[name]
 
 
 def _constant(value: float | str | bool | None) -> Value:

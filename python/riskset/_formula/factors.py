@@ -16,7 +16,19 @@ from .._types import Floats
 from .calls import Arguments, function
 from .syntax import deparse
 
+#: The functions whose levels are the labels of their arguments.
+LEVEL_KEEPING = {
+    "factor",
+    "as.factor",
+    "ordered",
+    "as.ordered",
+    "relevel",
+    "interaction",
+    "strata",
+    "C",
+}
 _MOST_COMBINATIONS = 100_000
+_CONTRASTS = {"treatment": "treatment", "poly": "polynomial", "sum": "sum", "helmert": "helmert"}
 
 
 def conform(
@@ -61,21 +73,40 @@ def _factor(args: Arguments) -> Value:
             lambda: list(factor.levels) if name == "as.factor" else factor.used_levels()
         )
         factor = conform(factor, levels, args.label)
-    ordered = args.flag("ordered", factor.ordered or name.endswith("ordered"))
-    return _relabel(args, replace(factor, ordered=ordered))
+    if "ordered" in args or name.endswith("ordered"):
+        factor = _with_order(factor, args.flag("ordered", True))
+    return _relabel(args, factor)
+
+
+def _with_order(factor: Factor, ordered: bool) -> Factor:
+    """Only an order that the formula asks for brings polynomial contrasts."""
+    return replace(factor, ordered=ordered, contrasts="polynomial" if ordered else "treatment")
+
+
+@function("C", "object contr")
+def _with_contrasts(args: Arguments) -> Value:
+    factor = args.value("object")
+    if not isinstance(factor, Factor):
+        raise args.error("the object must be text or a factor; wrap numbers in factor()")
+    name = deparse(args.nodes["contr"]) if "contr" in args else "poly" * factor.ordered
+    if (name := name.strip('"').removeprefix("contr.") or "treatment") not in _CONTRASTS:
+        raise args.error(f"contr must be one of {', '.join(f'contr.{key}' for key in _CONTRASTS)}")
+    return replace(factor, contrasts=_CONTRASTS[name])
 
 
 @function("as.character", "x")
 def _as_character(args: Arguments) -> Value:
-    return replace(as_factor(args.value("x"), args.label), ordered=False, is_text=True)
+    return replace(
+        as_factor(args.value("x"), args.label), ordered=False, is_text=True, contrasts="treatment"
+    )
 
 
 @function("relevel", "x ref")
 def _relevel(args: Arguments) -> Value:
     x = args.value("x")
-    if not isinstance(x, Factor) or x.ordered:
+    if not isinstance(x, Factor) or x.contrasts == "polynomial":
         raise args.error("x must be text or an unordered factor; wrap numbers in factor()")
-    factor = as_factor(x, args.label)
+    factor = replace(as_factor(x, args.label), ordered=False)
 
     def reordered() -> list[str]:
         levels = list(factor.levels)
@@ -162,7 +193,7 @@ def _cut(args: Arguments) -> Value:
     factor = Factor(codes, _interval_labels(breaks, args.count("dig.lab", 3, 1, 17), right, closed))
     if "labels" in args and deparse(args.nodes["labels"]) in ("FALSE", "F"):
         return factor.look_up(np.arange(1, len(breaks)))
-    return _relabel(args, replace(factor, ordered=args.flag("ordered_result", False)))
+    return _relabel(args, _with_order(factor, args.flag("ordered_result", False)))
 
 
 def _breaks(args: Arguments, x: Floats) -> list[float] | list[str]:

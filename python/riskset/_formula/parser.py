@@ -32,7 +32,6 @@ _HINTS = {
     "=": "Compare with ==.",
     "&&": "Use & between columns.",
     "||": "Use | between columns.",
-    "$": "Name the column alone; it is looked up in the data.",
     "~": "A formula has one ~.",
 }
 
@@ -167,6 +166,8 @@ class _Parser:
         if token[:1] in ("`", '"', "'") and not _is_quoted(token):
             self.fail(f"The quote {token[0]} is never closed")
         what = f"Unexpected {shorten(token, 30)!r}" if token else "The formula ends too soon"
+        if token == "$":
+            hint = f"Write {self.tokens[self.at + 1]} alone; it is looked up in the data."
         self.fail(what, _HINTS.get(token, hint))
 
     def fail(self, what: str, hint: str = "") -> NoReturn:

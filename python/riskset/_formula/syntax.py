@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from .._tables.labels import exact_number
+from .._tables.labels import ESCAPES, exact_number, quote_text
 
 
 @dataclass(slots=True)
@@ -65,7 +65,6 @@ CONSTANTS |= dict.fromkeys(["NaN", "NA_real_", "NA_integer_", "NA_character_"], 
 _RESERVED = {".", "if", "else", "repeat", "while", "function", "for", "in", "next", "break"}
 _RESERVED |= set(CONSTANTS)
 _UNSPACED = {"/", "^", ":", "%%", "%/%"}
-_ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
 _is_name = re.compile(NAME).fullmatch
 
 
@@ -73,11 +72,7 @@ def quote_name(name: str) -> str:
     """Put a name in backticks if R would."""
     if _is_name(name) and name not in _RESERVED:
         return name
-    return "`" + name.translate(_ESCAPES).replace("`", "\\`") + "`"
-
-
-def quote_text(text: str) -> str:
-    return '"' + text.translate(_ESCAPES).replace('"', '\\"') + '"'
+    return "`" + name.translate(ESCAPES).replace("`", "\\`") + "`"
 
 
 def deparse(node: Node) -> str:

@@ -234,6 +234,13 @@ class _Algebra:
                 for operator, operand in rest:
                     terms = self.product(terms, operator, operand)
                 return terms
+            case Chain(first, [("|", group)]) if _has_intercept(first):
+                name = shorten(deparse(group))
+                raise FormulaError(
+                    f"({shorten(deparse(node))}) is a random effect. A Cox formula spells that "
+                    f"frailty({name}), which riskset cannot fit; cluster({name}) gives errors that "
+                    "allow for the groups."
+                )
         return {(self.number(deparse(node), node),): None}
 
     def dot_terms(self) -> _Terms:
@@ -301,6 +308,12 @@ class _Algebra:
         for _ in range(min(int(value), len(base)) - 1):
             terms = self.cross(base, terms)
         return terms
+
+
+def _has_intercept(node: Node) -> bool:
+    if type(node) is Chain and node.rest[0][0] in ("+", "-"):
+        return any(map(_has_intercept, [node.first, *(part for _, part in node.rest)]))
+    return type(node) is Literal and type(node.value) is float
 
 
 def _joined(terms: _Terms) -> _Terms:

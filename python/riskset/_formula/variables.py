@@ -13,13 +13,12 @@ from .._errors import DataError, listing
 from .._tables.columns import engine_array
 from .._tables.labels import sort_levels
 from .._tables.matrices import is_sparse
-from .._tables.untidy import holds_numbers, warn_of_untidy_levels
 from .._tables.values import Basis, Dates, Factor, Logical, Value, as_number, either, is_missing
 from .._types import Bools, Ints
 from .design import MOST_ENTRIES, CodedTerm, Coding, Design
 from .evaluate import Evaluator
 from .factors import conform
-from .syntax import Name
+from .syntax import Name, Node
 from .terms import Formula, Term
 
 
@@ -36,9 +35,11 @@ class Variables:
         self._values: dict[str, Value] = {}
         #: In order: blocks of plain columns, which need no coding, and the positions of the rest.
         self._parts: list[Any] = []
+        #: The plain columns, in the order of their blocks.
+        self.plain_names: list[str] = []
         columns = formula.columns if terms is None and not x_terms else None
         if columns and len(self._plain(columns)) == len(columns):
-            self._parts = table.blocks(columns)
+            self._parts, self.plain_names = table.blocks(columns), list(columns)
             return
         terms = formula.predictors if terms is None else terms
         nodes = [formula.variables[term[0]] if len(term) == 1 else None for term in terms]
@@ -49,7 +50,9 @@ class Variables:
         is_plain = [bool(names) and plain.issuperset(names) for names in sources]
         for are_plain, run in groupby(range(len(terms)), is_plain.__getitem__):
             if are_plain:
-                self._parts += table.blocks([name for k in run for name in sources[k]])
+                names = [name for k in run for name in sources[k]]
+                self._parts += table.blocks(names)
+                self.plain_names += names
                 continue
             for k in run:
                 self._parts.append(k)
@@ -67,13 +70,15 @@ class Variables:
         if label in self._values:
             return
         node = self._formula.variables[label]
-        value = self._evaluator.per_row(node)
+        value, kinds = self._evaluator.per_row(node), self._evaluator.learnt.columns
         if numeric and type(node) is Name:
-            if isinstance(value, Factor) and not value.is_text:
+            if isinstance(value, Factor) and (self._evaluator.is_training or not value.is_text):
+                kind = "text" if value.is_text else "categorical"
                 raise DataError(
-                    f"The column {label} of x is categorical. Use a formula for factors."
+                    f"The column {label} of x is {kind}. Convert it to numbers, or use a formula "
+                    "for factors."
                 )
-            value = as_number(value, f"The column {label} of x (use a formula for factors)")
+            value = as_number(value, f"The column {label} of x")
         elif isinstance(value, Logical):
             value = Factor(
                 np.where(np.isnan(value.values), -1, value.values).astype(np.int8),
@@ -81,18 +86,22 @@ class Variables:
             )
         elif isinstance(value, Dates):
             value = value.days
-        elif isinstance(value, Factor) and value.is_text and type(node) is Name:
-            record = self._evaluator.learnt.columns[node.name]
-            if self._evaluator.is_training and "read_as_numbers" not in record:
-                record["read_as_numbers"] = holds_numbers(value.levels, label)
-            if record.get("read_as_numbers"):
-                value = as_number(value, label)
+        elif type(node) is Name and kinds.get(node.name, {}).get("read_as_numbers"):
+            # A model of format 1 could take text as a slope.
+            value = as_number(value, label)
         self._values[label] = value
+
+    def nodes(self) -> list[Node]:
+        """The variables that were evaluated."""
+        return [self._formula.variables[label] for label in self._values]
+
+    def plain_blocks(self) -> list[Any]:
+        return [part for part in self._parts if type(part) is not int]
 
     def missing(self) -> Bools | None:
         """By row: whether any variable is missing. None if no row is."""
         n_rows, missing = self._evaluator.table.n_rows, None
-        blocks = [part for part in self._parts if type(part) is not int]
+        blocks = self.plain_blocks()
         dense = [block for block in blocks if not is_sparse(block)]
         for block in filter(is_sparse, blocks) if len(dense) < len(blocks) else ():
             rows = np.searchsorted(block.indptr, np.flatnonzero(np.isnan(block.data)), "right") - 1
@@ -118,15 +127,15 @@ class Variables:
                         f"{len(value.codes):,} rows: is it an identifier, or for strata()?"
                     )
                 levels = sort_levels(seen) if value.is_text else list(value.levels)
+                if value.contrasts == "treatment" and not value.is_text and len(seen) > 1:
+                    # The reference is the first level that has rows.
+                    levels = levels[levels.index(seen[0]) :]
                 if len(levels) < 2:
                     raise DataError(
                         f"{label} has only the level {listing(levels)} in the rows used, so it "
                         "cannot be a predictor. Leave it out."
                     )
-                if type(self._formula.variables[label]) is Name:
-                    warn_of_untidy_levels(seen, label)
-                scheme = "polynomial" if value.ordered else "treatment"
-                codings[label] = Coding(levels, scheme, levels if value.is_text else seen)
+                codings[label] = Coding(levels, value.contrasts, levels if value.is_text else seen)
                 if levels != value.levels:
                     self._values[label] = value.with_levels(levels)
         return codings

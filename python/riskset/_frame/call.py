@@ -7,16 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from .._arguments import check_choice
+from .._display.report import call_line
 from .._errors import DataError, FormulaError
 from .._formula.evaluate import Learnt
 from .._formula.parser import parse_expression, parse_formula
 from .._formula.syntax import Call, Name, Node, deparse, names_in
 from .._formula.terms import ColumnSum, Formula, expand
+from .._tables.fingerprint import Fingerprint
 from .._tables.frames import frame_table
 from .._tables.matrices import matrix_table
 from .._tables.table import Table
 from .._types import PerRow, Tabular
 from .keywords import Keywords
+from .observations import WeightKind
 from .surv import Surv, as_surv
 
 
@@ -34,6 +37,9 @@ class ModelCall:
     text: str | None = None
     #: For a group of rows: what the whole table showed.
     known: Learnt | None = None
+    weight_kind: WeightKind | None = None
+    #: Once a model keeps the table.
+    fingerprint: Fingerprint | None = None
 
     @classmethod
     def read(
@@ -84,14 +90,39 @@ class ModelCall:
         given = (self.table.term_columns or {}).items()
         return {tuple(_as_variable(text)[0] for text in term): columns for term, columns in given}
 
+    def other_nodes(self) -> list[Node]:
+        response = [self.formula.response] if self.formula.response else []
+        return [*response, *self.keywords.expressions.values()]
+
     def nodes(self) -> list[Node]:
         """Every expression that reads the table."""
-        response = [self.formula.response] if self.formula.response else []
-        return [*response, *self.keywords.expressions.values(), *self.formula.variables.values()]
+        return [*self.other_nodes(), *self.formula.variables.values()]
+
+    def names(self) -> set[str]:
+        """The columns that it reads."""
+        formula = self.formula
+        nodes = (
+            self.nodes() if formula.columns is None else [*self.other_nodes(), *formula.unused()]
+        )
+        return {name for node in nodes for name in names_in(node)}.union(formula.columns or ())
+
+    def for_worker(self) -> ModelCall:
+        return replace(self, table=self.table.only(self.names()), fingerprint=None)
 
     @property
     def written(self) -> str:
         return self.text or str(self.formula)
+
+    def describe(self, function: str, *more: str) -> str:
+        """As the first line of a printout."""
+        shown = [self.written]
+        if self.y is not None:
+            shape = f"x: {self.table.n_rows:,} x {len(self.table.names):,}, y"
+            is_whole = self.formula.columns is not None and self.formula.response is None
+            is_whole = is_whole and len(self.formula.columns or ()) == len(self.table.names)
+            shown = [shape] if is_whole else [shape, *shown]
+        ties = [] if self.ties == "efron" else [f'ties = "{self.ties}"']
+        return call_line(function, *shown, *self.keywords.describe(), *ties, *more)
 
 
 def _is_special(node: Node) -> bool:

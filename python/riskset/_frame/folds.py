@@ -12,18 +12,43 @@ from .._tables.values import Value, as_factor, take
 from .._types import Ints
 from .observations import Observations
 
+#: Copies of a row within a stratum this small would be a large share of its risk sets.
+_SMALL_STRATUM = 20
+
+
+def resampling_units(used: Observations) -> Ints:
+    """Codes for the rows that stay together: a cluster, copies of a row, or a small stratum."""
+    units = used.cluster_codes()
+    if used.clusters is None and used.subset is not None and used.rows is not None:
+        units = pd.factorize(used.rows)[0]
+    if used.strata is None:
+        return units
+    # There must be enough of them to resample, and none may grow to dominate the rest.
+    codes, largest = used.strata.codes, max(used.n // 10, np.bincount(units).max())
+    is_small = np.bincount(codes)[codes] <= min(_SMALL_STRATUM, largest)
+    if not is_small.any():
+        return units
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links, size = (units[is_small], used.n + codes[is_small]), 2 * used.n
+    graph = coo_array((np.ones(len(links[0])), links), (size, size))
+    joined = pd.factorize(connected_components(graph, directed=False)[1][units])[0]
+    return joined if np.bincount(joined).max() <= largest else units
+
 
 def deal_folds(
     used: Observations, n_folds: int, rng: np.random.Generator, copies: Ints | None = None
 ) -> Ints:
-    """Deal rows, or whole clusters, like cards: by events, then by stratum, then at random.
+    """Deal the resampling units like cards: by events, then by stratum, then at random.
 
     In a bootstrap sample (`copies` of each row), the copies of a row stay together.
     """
-    units = used.cluster_codes()
+    units = resampling_units(used)
     copies = np.ones(used.n, int) if copies is None else copies
     events, sizes = np.bincount(units, used.y.event * copies), np.bincount(units, copies)
-    check_count("n_folds", n_folds, 2, max(len(events), 2))
+    # As many folds as rows leaves out one unit at a time.
+    check_count("n_folds", n_folds, 2, max(used.n, 2))
     strata = np.zeros(len(events), int)
     if used.strata is not None:
         strata[units] = used.strata.codes

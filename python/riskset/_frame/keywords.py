@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._errors import DataError, FormulaError
+from .._errors import DataError, FormulaError, shorten
 from .._formula.evaluate import Evaluator
 from .._formula.parser import parse_expression
 from .._formula.syntax import Call, Name, Node, deparse, names_in
@@ -58,6 +58,15 @@ class Keywords:
                 arrays[role] = take_rows(value, rows)
         return Keywords(self.expressions, arrays)
 
+    def describe(self) -> list[str]:
+        """Each argument as a printed call shows it."""
+        shown = dict.fromkeys(self.arrays, "<array>")
+        for role, node in self.expressions.items():
+            shown[role] = (
+                deparse(node).removeprefix("strata(")[:-1] if role == "strata" else deparse(node)
+            )
+        return [f"{role} = {shorten(text)}" for role, text in shown.items()]
+
     def columns(self) -> set[str]:
         """The columns that a dot leaves out."""
         nodes = [
@@ -82,7 +91,10 @@ class Keywords:
             raise DataError(
                 f"The model was fitted with an array as {role}=, so new rows need {role}= too."
             )
-        return [self.arrays[role] if node is None else evaluator.per_row(node) for node in sources]
+        return [
+            evaluator.tidy(self.arrays[role]) if node is None else evaluator.per_row(node)
+            for node in sources
+        ]
 
     def single(
         self, evaluator: Evaluator, role: str, from_formula: Sequence[Node] = ()

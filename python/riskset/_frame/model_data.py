@@ -17,7 +17,7 @@ from .._formula.terms import Formula
 from .._tables.columns import row_label
 from .._tables.matrices import MatrixTable, densified, is_sparse, side_by_side
 from .._tables.table import Table
-from .._tables.values import either, take
+from .._tables.values import take
 from .._types import Bools, Floats, Ints
 from .call import ModelCall
 from .model_frame import ModelFrame
@@ -48,7 +48,7 @@ class ModelData:
         Data that is kept past the call gets a table of its own.
         """
         call, n_rows = frame.call, frame.call.table.n_rows
-        observations = frame.choose_rows(either(frame.variables.missing(), excluded))
+        observations = frame.choose_rows(frame.variables.missing(), excluded)
         design = frame.learn_design(observations)
         if check:
             check(design, observations.n)
@@ -67,12 +67,18 @@ class ModelData:
             if is_whole and blocks and (rows is None or not sparse):
                 call = replace(call, table=_EngineTable(call.table, blocks, engine, observations))
             else:
-                call = replace(call, table=call.table.private())
+                call = frame.private_call()
         return cls(call, observations, design, engine, list(range(design.n_columns)), sparse)
 
     def frame_of(self, formula: Formula, coded: Sequence[CodedTerm] | None = None) -> ModelFrame:
         """The caller's data, read again for another formula."""
-        return ModelFrame(self.call.with_formula(formula), coded)
+        call = self.call.with_formula(formula)
+        if call.fingerprint:
+            call.fingerprint.check(call.names())
+        return ModelFrame(call, coded)
+
+    def engine_for(self, robust: bool) -> _core.Data:
+        return self.engine.clustered(self.observations.cluster_codes()) if robust else self.engine
 
     def widened(self, formula: Formula, coded: Sequence[CodedTerm] | None = None) -> ModelData:
         """The data of another formula, on those of these rows that are complete for it."""

@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._errors import DataError, listing
+from .._errors import DataError, DataWarning, listing, warn
 from .._formula.design import CodedTerm, Design
 from .._formula.evaluate import Evaluator, Learnt
 from .._formula.factors import cross_factors
 from .._formula.syntax import Node, names_in
 from .._formula.variables import Variables
-from .._tables.columns import check_order
+from .._tables.columns import check_order, row_label
+from .._tables.fingerprint import Fingerprint
+from .._tables.untidy import check_levels
 from .._tables.values import Factor, Value, as_factor, as_number, either, is_missing, take
 from .._types import Bools, Floats, Ints
 from .call import ModelCall
-from .observations import Observations
-from .response import read_response
+from .observations import Observations, kind_of_weights
+from .response import check_time_is_no_predictor, read_response
 from .surv import Surv
+from .text_checks import check_factors, check_meanings
 
 
 class ModelFrame:
@@ -59,7 +63,10 @@ class ModelFrame:
     def response(self) -> Surv:
         call = self.call
         if call.y is None or (call.formula.response and self.evaluator.is_training):
-            return read_response(self.evaluator, call.formula.response)
+            y = read_response(self.evaluator, call.formula.response)
+            if call.formula.response and not self.evaluator.is_training:
+                check_meanings(self.evaluator, [call.formula.response], ())
+            return y
         if len(call.y) != call.table.n_rows:
             raise DataError(f"x has {call.table.n_rows:,} rows, but y has {len(call.y):,}.")
         check_order(call.y.labels, call.table.labels, "y", "x")
@@ -73,8 +80,12 @@ class ModelFrame:
         values = self.call.keywords.values(self.evaluator, "offset", self.offset_sources)
         return np.sum([as_number(v, "The offset") for v in values], axis=0) if values else None
 
-    def choose_rows(self, missing: Bools | None) -> Observations:
-        """The subset's complete rows of some weight, given which rows lack something else."""
+    def choose_rows(self, missing: Bools | None, excluded: Bools | None = None) -> Observations:
+        """The subset's complete rows of some weight.
+
+        `missing` flags the rows that lack something else, and `excluded` those that an earlier fit
+        left out.
+        """
         call, evaluator, n_rows = self.call, self.evaluator, self.call.table.n_rows
         y, strata, offset, clustered_by = self.response(), self.strata(), self.offset(), []
         if evaluator.is_training:
@@ -91,6 +102,7 @@ class ModelFrame:
         for value in (None if y.is_sound else y.stop, weights, strata, offset, cluster):
             if value is not None:
                 missing = either(missing, is_missing(value))
+        missing = either(missing, excluded)
         is_incomplete = take(np.zeros(n_rows, bool) if missing is None else missing, subset)
         is_used, rows = ~is_incomplete, subset
         if weights is not None:
@@ -98,8 +110,11 @@ class ModelFrame:
             is_used, is_incomplete = is_used & counts, is_incomplete & counts
         if missing is not None and not is_used.all():
             rows = np.flatnonzero(is_used) if subset is None else subset[is_used]
-        if n_rows == 0 or (rows is not None and len(rows) == 0):
+        self._check_variables(evaluator, y, subset, is_used | is_incomplete, rows)
+        if not is_used.any():
             raise self._no_rows(len(is_used))
+        if excluded is None and missing is not None:
+            self._warn_if_depleted(int(is_incomplete.sum()), int(is_used.sum()))
         if strata is not None:
             strata = strata.compact(rows)
             strata = Factor(strata.codes.astype(np.int32), strata.levels)
@@ -114,6 +129,7 @@ class ModelFrame:
             strata,
             None if offset is None else take(offset, rows),
             None if cluster is None else _cluster_codes(cluster, rows),
+            call.weight_kind or kind_of_weights(weights),
         )
         observations.check()
         return observations
@@ -137,15 +153,68 @@ class ModelFrame:
     def blocks(self, design: Design) -> list[Any]:
         return self.variables.blocks(design, self.coded)
 
-    def _no_rows(self, n_subset: int) -> DataError:
-        table = self.call.table
-        if n_subset == 0:
-            return DataError(f"The {'subset' if table.n_rows else 'data'} has no rows.")
-        names = {name: None for node in self.call.nodes()[:200] for name in names_in(node)}
-        counts = {n: is_missing(table.column(n)).sum() for n in names if n in table.positions}
+    def private_call(self) -> ModelCall:
+        """The call, with a table that edits to the caller's either miss or are noticed in."""
+        call, table = self.call, self.call.table.private()
+        if not table.is_shared:
+            return replace(call, table=table)
+        names, blocks = self.variables.plain_names, self.variables.plain_blocks()
+        numbers = {x: v for x, v in self.evaluator.columns.items() if isinstance(v, np.ndarray)}
+        others = sorted(table.plain_names(list(numbers)))
+        columns = [numbers[name][:, None] for name in others]
+        fingerprint = Fingerprint(table, [*names, *others], [*blocks, *columns])
+        return replace(call, table=table, fingerprint=fingerprint)
+
+    def _check_variables(
+        self, of_keywords: Evaluator, y: Surv, subset: Ints | None, counts: Bools, rows: Ints | None
+    ) -> None:
+        """`counts` flags the subset's rows of some weight, and `rows` are the complete ones."""
+        call, evaluator, formula = self.call, self.evaluator, self.call.formula
+        for label, undefined in [*evaluator.undefined, *of_keywords.undefined]:
+            if (lost := take(undefined, subset) & counts).any():
+                index = call.table.index if subset is None else call.table.index[subset]
+                raise DataError(
+                    f"{label} is undefined in {lost.sum():,} rows, such as row "
+                    f"{row_label(index, lost)}. Change it, or leave them out with subset=."
+                )
+        if not evaluator.is_training:
+            return
+        if y.start is None and formula.response is not None:
+            read = formula.columns or {x for node in self._predictors() for x in names_in(node)}
+            check_time_is_no_predictor(evaluator, formula.response, read)
+        if any(isinstance(value, Factor) for value in evaluator.columns.values()):
+            if call.known is None:
+                check_meanings(
+                    evaluator, call.nodes(), self._predictors() if self.coded != () else ()
+                )
+            check_factors(
+                evaluator, [*self._predictors(), *filter(None, self.strata_sources)], rows
+            )
+        if isinstance(given := call.keywords.arrays.get("strata"), Factor) and given.is_text:
+            check_levels(given.trimmed().used_levels(rows), "strata", in_formula=False)
+
+    def _predictors(self) -> list[Node]:
+        """The variables of all terms but a cluster."""
+        formula = self.call.formula
+        labels = {label: None for term in formula.terms for label in term}
+        return [formula.variables[x] for x in labels if formula.specials.get(x) != "cluster"]
+
+    def _most_missing(self) -> str:
+        table, names = self.call.table, sorted(self.call.names())
+        counts = {x: is_missing(table.column(x)).sum() for x in names if x in table.positions}
         worst = sorted(filter(counts.get, counts), key=lambda name: -counts[name])
-        cause = f" Most missing values are in {listing(worst[:3])}." if worst else ""
-        return DataError(f"No row is complete and has a positive weight.{cause}")
+        shown = ", ".join(f"{listing([name])} ({counts[name]:,})" for name in worst[:5])
+        return f" Most missing values are in {shown}." if worst else ""
+
+    def _no_rows(self, n_subset: int) -> DataError:
+        if n_subset == 0:
+            return DataError(f"The {'subset' if self.call.table.n_rows else 'data'} has no rows.")
+        return DataError(f"No row is complete and has a positive weight.{self._most_missing()}")
+
+    def _warn_if_depleted(self, n_incomplete: int, n_used: int) -> None:
+        if 2 * n_incomplete > n_used:
+            lost = f"{n_incomplete:,} of the {n_incomplete + n_used:,} rows"
+            warn(f"{lost} are incomplete, and are left out.{self._most_missing()}", DataWarning)
 
 
 def _cluster_codes(cluster: Value, rows: Ints | None) -> Ints:

@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._errors import DataError
+from .._errors import DataError, DataWarning, warn
 from .._formula.design import Design
 from .._formula.factors import conform
 from .._formula.syntax import names_in
 from .._tables.columns import row_label
 from .._tables.frames import frame_table
 from .._tables.matrices import densified, is_sparse, matrix_table, side_by_side
-from .._tables.values import either
+from .._tables.values import Factor, either
 from .._types import Floats, Ints, PerRow, Tabular
 from .call import ModelCall
 from .keywords import Keywords
 from .model_frame import ModelFrame
 from .surv import Surv, check_times
+from .text_checks import check_meanings
 
 
 class NewData:
@@ -47,9 +48,16 @@ class NewData:
         self.frame, self.index, self._design = ModelFrame(call, coded, design), table.index, design
         self.frame.variables.apply_codings(design)
         self._blocks = self.frame.blocks(design)
+        if any(isinstance(value, Factor) for value in self.frame.evaluator.columns.values()):
+            check_meanings(self.frame.evaluator, self.frame.variables.nodes(), ())
         self._columns = (
             slice(None) if needed is None else [j for k in needed for j in design.spans[k]]
         )
+
+    def warn_of_undefined(self) -> None:
+        for label, undefined in self.frame.evaluator.undefined:
+            if count := np.count_nonzero(undefined):
+                warn(f"{label} is undefined in {count:,} rows, which get NaN.", DataWarning)
 
     def predictor(self, coef: Floats) -> Floats:
         """`x'b` plus the offset."""

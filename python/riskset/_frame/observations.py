@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,13 +12,24 @@ import pandas as pd
 from .._display.report import rows_line
 from .._errors import DataError
 from .._tables.columns import row_label
-from .._tables.untidy import warn_of_untidy_levels
 from .._tables.values import Factor
 from .._types import Array, Bools, Floats, Ints
 from .surv import Surv, check_times
 
 #: Products and sums of larger weights or offsets, or of smaller weights, leave a double's range.
 _LARGEST = 1e100
+
+
+WeightKind: TypeAlias = Literal["counts", "sampling", "unknown"]
+
+
+def kind_of_weights(weights: Floats | None) -> WeightKind:
+    """Fractions are sampling weights. Counts nearly always include a one."""
+    if weights is None:
+        return "counts"
+    if (weights > np.floor(weights)).any():
+        return "sampling"
+    return "counts" if (weights == 1).any() else "unknown"
 
 
 def same_values(first: Array | None, second: Array | None, default: float) -> bool:
@@ -41,6 +54,7 @@ class Observations:
     strata: Factor | None
     offset: Floats | None
     clusters: Ints | None
+    weight_kind: WeightKind
 
     def check(self) -> None:
         if not self.y.is_sound:
@@ -55,8 +69,10 @@ class Observations:
             raise DataError(
                 f"The offset in row {row_label(self.index, bad)} is infinite or nearly so."
             )
-        if self.strata is not None and len(self.strata.levels) < 1000:
-            warn_of_untidy_levels(self.strata.levels, "strata()")
+        if self.clusters is not None and not self.clusters.any():
+            raise DataError(
+                "All rows are in one cluster, so there is no variance between clusters."
+            )
 
     # Each use gets its own view, since an index's name can be changed.
     @property
@@ -78,12 +94,31 @@ class Observations:
     def describe(self) -> str:
         return rows_line(self.n, self.n_events, int(np.count_nonzero(self.is_incomplete)))
 
+    def is_robust(self, asked: bool | None) -> bool:
+        """By default, as in R, variances are robust for clusters or sampling weights."""
+        if asked and self.clusters is None and self.y.start is not None:
+            raise DataError(
+                "A robust variance for start-stop rows needs cluster=, to say whose rows they are."
+            )
+        if asked is None and self.clusters is None and self.weight_kind == "unknown":
+            raise DataError(
+                "The weights are whole numbers but none is 1, so they may be counts or sampling "
+                "weights. Pass robust=False if each row stands for so many people who were "
+                "observed, or robust=True if it is one person from a survey or a sample."
+            )
+        default = self.clusters is not None or self.weight_kind == "sampling"
+        return default if asked is None else bool(asked)
+
     @property
-    def wants_robust_variance(self) -> bool:
-        """R's rule: weights that are not whole numbers are sampling weights."""
-        return self.clusters is not None or (
-            self.weights is not None and bool(np.any(self.weights % 1))
-        )
+    def mean_weight(self) -> float:
+        return 1.0 if self.weights is None else float(self.weights.mean())
+
+    def on_unit_weights(self, loglik: Any) -> Any:
+        """A log-likelihood as it would be if the weights were scaled to a mean of one."""
+        if self.weights is None:
+            return loglik
+        mean = self.mean_weight
+        return (loglik + math.log(mean) * float(self.weights @ self.y.event)) / mean
 
     def has_same_rows(self, other: Observations) -> bool:
         """Whether the rows, follow-up and weights are the same."""

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from contextlib import suppress
 
 import numpy as np
 
-from .._errors import DataError, FormulaError, collecting_warnings, shorten
+from .._errors import DataError, FormulaError, listing, shorten
 from .._formula.evaluate import Evaluator, Learnt
-from .._formula.syntax import Call, Name, Node, deparse
+from .._formula.syntax import Call, Node, deparse, names_in
 from .._formula.terms import Formula
-from .._tables.table import Table
-from .._tables.untidy import holds_numbers
-from .._tables.values import Factor, as_number, as_typed, kind_of
+from .._tables.values import as_number, as_typed
 from .surv import Surv, decode, status_codes
 
 
@@ -49,19 +48,23 @@ def _response_parts(evaluator: Evaluator, node: Node | None) -> tuple[str, list[
     return deparse(node), nodes[:-1] or nodes, nodes[-1] if len(nodes) > 1 else None
 
 
-def learn_meanings(table: Table, formula: Formula) -> Learnt:
-    """What only a whole column can show, for fits to its parts: the status of an event, and
-    whether text is numbers. What cannot be read is left for each fit to report.
-    """
-    evaluator, learnt = Evaluator(table, Learnt(), is_training=True), Learnt()
-    with collecting_warnings(), suppress(DataError, FormulaError):
+def learn_status_code(evaluator: Evaluator, formula: Formula) -> Learnt:
+    """Whether an event is 2, which only the whole column shows, for fits to its parts."""
+    learnt = Learnt()
+    # What cannot be read is left for each fit to report.
+    with suppress(DataError, FormulaError):
         key, _, status = _response_parts(evaluator, formula.response)
         if status is not None and (status_codes(evaluator.per_row(status), "") == 2).any():
             learnt.states[key] = 2
-    for label, node in formula.variables.items():
-        with suppress(DataError, FormulaError):
-            value = table.column(node.name) if type(node) is Name else None
-            if isinstance(value, Factor) and value.is_text and type(node) is Name:
-                is_numeric = holds_numbers(value.levels, label)
-                learnt.columns[node.name] = {"kind": kind_of(value), "read_as_numbers": is_numeric}
     return learnt
+
+
+def check_time_is_no_predictor(evaluator: Evaluator, response: Node, read: Container[str]) -> None:
+    """For a right-censored response, given the columns that the other side reads."""
+    names = [name for time in _response_parts(evaluator, response)[1] for name in names_in(time)]
+    if names and all(name in read for name in names):
+        raise FormulaError(
+            f"{listing(names)} is the follow-up time, so it cannot predict itself. R writes an "
+            "effect that changes with time with tt(), which riskset cannot fit; split the "
+            "follow-up into start-stop rows."
+        )

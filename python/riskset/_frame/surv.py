@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from .. import _core
-from .._errors import DataError, listing, shorten
-from .._formula.syntax import quote_text
+from .._errors import DataError, shorten
 from .._tables.columns import check_order, labels_of, read_column, row_label
-from .._tables.labels import format_number, read_numeral
+from .._tables.labels import exact_number, read_numeral
 from .._tables.values import Factor, Value, as_number, as_typed
 from .._types import Array, Bools, Floats
 
-_EVENT_WORDS = ("yes", "y", "true", "dead", "died", "death", "deceased", "event", "1")
+_MOST_LISTED = 8
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -169,12 +169,17 @@ def status_codes(value: Value, label: str) -> Floats:
     levels = value.used_levels()
     if all(read_numeral(level) is not None for level in levels):
         return value.look_up(np.array([read_numeral(level) for level in value.levels], float))
-    likely = next(
-        (level for level in levels if level.strip().casefold() in _EVENT_WORDS), levels[-1]
-    )
-    raise DataError(
-        f"The status {label} holds {listing(sorted(levels))}, so which is the event is not known. "
-        f"Write a comparison such as {label} == {quote_text(shorten(likely))}, or correct stray "
+    counts = Counter(value.levels[code] for code in value.codes.tolist() if code >= 0)
+    raise _unknown_event(label, "holds", {repr(shorten(x)): counts[x] for x in sorted(counts)})
+
+
+def _unknown_event(label: str, verb: str, counts: dict[str, int], choices: str = "") -> DataError:
+    """The values are listed and none is proposed, since a guess could take the survivors."""
+    values, sizes = list(counts)[:_MOST_LISTED], list(counts.values())[:_MOST_LISTED]
+    more = f" and {len(counts) - len(values):,} more" if len(counts) > len(values) else ""
+    return DataError(
+        f"As the status, {label} {verb} {', '.join(values)}{more} (in {', '.join(map(str, sizes))} "
+        f"rows). Say which is the event, as in {choices or f'{label} == ...'}, or correct stray "
         "values."
     )
 
@@ -186,12 +191,11 @@ def decode(
     start = np.array(times[0]) if len(times) == 2 else None
     found = _core.decode(start, np.ascontiguousarray(times[-1]), np.ascontiguousarray(status), code)
     if not found["is_binary"]:
-        codes = [format_number(value) for value in np.unique(status[~np.isnan(status)])[:9]]
+        codes, sizes = np.unique(status[~np.isnan(status)], return_counts=True)
+        counts = dict(zip(map(exact_number, codes), sizes.tolist(), strict=True))
         coding = (
-            "0/1, 1/2 or boolean" if code is None else f"{code - 1}/{code}, as in the other rows"
+            "0/1, 1/2 or boolean" if code is None else f"{code - 1}/{code} as in the other rows"
         )
-        raise DataError(
-            f"The status {label} must be {coding}, but has the codes {', '.join(codes)}. "
-            f"Say which is the event, as in {label} == 1."
-        )
+        causes = f"{label} == 1 or {label} == 2" if list(counts) == ["0", "1", "2"] else ""
+        raise _unknown_event(label, f"must be {coding}, but has the codes", counts, causes)
     return decoded(start, found["stop"], found["event"], found["is_sound"]), found["code"]

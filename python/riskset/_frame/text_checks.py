@@ -29,7 +29,7 @@ def check_meanings(evaluator: Evaluator, nodes: Iterable[Node], predictors: Iter
 
 def _comparisons(nodes: Iterable[Node]) -> Iterator[tuple[Node, Node]]:
     """The two sides of each test of equality between columns and a constant, in that order."""
-    for node in (part for node in nodes if type(node) is not Name for part in nodes_in(node)):
+    for node in (part for whole in nodes if type(whole) is not Name for part in nodes_in(whole)):
         if type(node) is Chain and node.rest[0][0] in ("==", "!=", "%in%"):
             one, other = node.first, node.rest[0][1]
             if any(names_in(one)) != any(names_in(other)) and any(map(_is_string, nodes_in(node))):

@@ -14,6 +14,7 @@ from .._errors import DataError
 from .._model.model import Model
 from .._tables.columns import read_numbers
 from .._types import PerRow
+from .follow_up import past_the_model, pooled_follow_up, reason_lines, why_undefined, with_reasons
 from .scores import Scores
 
 if TYPE_CHECKING:
@@ -22,9 +23,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BrierScore(Printable):
-    """The result of `brier`. A score is NaN past the end of censored follow-up."""
+    """The result of `brier`. A score is NaN past the end of follow-up, and `tidy` then says why."""
 
     _table: pd.DataFrame
+    _reasons: list[str]
 
     @property
     def score(self) -> pd.Series:
@@ -38,21 +40,31 @@ class BrierScore(Printable):
 
     @property
     def integrated(self) -> float:
-        """The average score between the first and last times, by the trapezoid rule."""
+        """The average score over `integrated_range`, by the trapezoid rule."""
         return _average(self.score)
 
     @property
     def null_integrated(self) -> float:
         return _average(self.null_score)
 
+    @property
+    def integrated_range(self) -> tuple[float, float]:
+        """The first and the last of the times that have a score."""
+        known = self.score.dropna().index
+        return float(known.min()), float(known.max())
+
     def tidy(self) -> pd.DataFrame:
         """``time``, ``score``, ``null_score`` and ``r_squared``, one less their ratio."""
         null = self.null_score
-        return self._table.assign(r_squared=1 - self.score / null.where(null > 0)).reset_index()
+        table = self._table.assign(r_squared=1 - self.score / null.where(null > 0)).reset_index()
+        return with_reasons(table, self._reasons)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the score over time beside the Kaplan-Meier null model."""
-        return plot_brier(ax, self.tidy(), self.integrated, self.null_integrated)
+        return plot_brier(ax, self.tidy(), self.integrated, self.null_integrated, self._span())
+
+    def _span(self) -> str:
+        return "Integrated from {:g} to {:g}".format(*self.integrated_range)
 
     def _report(self) -> Report:
         table = self._table.iloc[evenly_spaced(len(self._table))]
@@ -64,7 +76,8 @@ class BrierScore(Printable):
         own, null = fixed([self.integrated, self.null_integrated], 4)
         return [
             Grid([""] * len(table), columns, len(self._table) - len(table)),
-            f"Integrated: {own} (Kaplan-Meier: {null})",
+            f"{self._span()}: {own} (Kaplan-Meier: {null})",
+            *reason_lines(self._table.index.to_numpy(), self._reasons),
         ]
 
 
@@ -90,7 +103,8 @@ def brier(
     ----------
     model, newdata, weights
         As for `concordance`, but only a model will do. The censoring weights and the null model
-        come from the rows being judged.
+        come from the rows being judged, and the weights from a row's own stratum if that has 50
+        rows or more.
     times : array-like
     strata, offset : array-like, optional
         For new rows, if the model was given these as arrays.
@@ -107,7 +121,9 @@ def brier(
     scores = Scores.read(model, newdata, weights=weights, strata=strata, offset=offset)
     times = read_numbers(times, "times")
     codes = np.zeros(scores.observations.n) if scores.model_strata is None else scores.model_strata
-    found = scores.pooled("brier").brier(
+    found = pooled_follow_up(scores, "brier").brier(
         scores.risk, codes.astype(np.uint32), times, scores.log_hazards(times).ravel()
     )
-    return BrierScore(pd.DataFrame(found, pd.Index(times, name="time"), ["score", "null_score"]))
+    table = pd.DataFrame(found, pd.Index(times, name="time"), ["score", "null_score"])
+    table.loc[past_the_model(scores, times)] = np.nan
+    return BrierScore(table, why_undefined(scores, times, table["score"].to_numpy(), True))

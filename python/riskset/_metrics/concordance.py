@@ -53,7 +53,8 @@ class Concordance(Printable):
         estimate, se = fixed([self.estimate, self.se], 4)
         names = ("concordant", "discordant", "tied_risk", "tied_time", "tied_both")
         pairs = {name: counts([getattr(self, name)]) for name in names}
-        return [f"n= {self.n}\nConcordance= {estimate}  se= {se}", Grid(["pairs"], pairs)]
+        reason = " (no event has another row outliving it)" if math.isnan(self.estimate) else ""
+        return [f"n= {self.n}\nConcordance= {estimate}  se= {se}{reason}", Grid(["pairs"], pairs)]
 
 
 def concordance(

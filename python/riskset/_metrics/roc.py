@@ -18,6 +18,7 @@ from .._distributions import critical_value, two_sided_p
 from .._errors import DataError
 from .._tables.columns import read_numbers
 from .._types import Floats, PerRow
+from .follow_up import past_the_model, pooled_follow_up, reason_lines, why_undefined, with_reasons
 from .scores import Scores
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class TimeROC(Printable):
 
     @property
     def auc(self) -> pd.Series:
-        """The area under the curve, by time; NaN where there is no case or no control."""
+        """The area under the curve, by time; where it is NaN, `tidy` says why."""
         return pd.Series(self._auc.copy(), self._index, name="auc")
 
     @property
@@ -73,14 +74,15 @@ class TimeROC(Printable):
                 "The two results must have the same times and the same setting of inclusive."
             )
         difference, se = self._auc - other.auc.to_numpy(), self._errors([self, other])
+        se += 0 * difference
         with np.errstate(all="ignore"):
             p = two_sided_p(np.where((difference == 0) & (se == 0), 0, difference / se))
         return pd.DataFrame({"difference": difference, "se": se, "p": p}, self._index)
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
-        return pd.concat(
-            [self.auc.rename("estimate"), self.se.rename("std_error"), self.confint(level)], axis=1
-        ).reset_index()
+        table = pd.DataFrame({"estimate": self._auc, "std_error": self._se}, self._index)
+        table = pd.concat([table, self.confint(level)], axis=1).reset_index()
+        return with_reasons(table, self._reasons())
 
     def plot(
         self, time: float | None = None, ax: Axes | None = None, *, label: str | None = None
@@ -103,7 +105,7 @@ class TimeROC(Printable):
 
     @cached_property
     def _follow_up(self) -> _core.FollowUp:
-        return self.scores.pooled("time_roc")
+        return pooled_follow_up(self.scores, "time_roc")
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_follow_up"}
@@ -119,13 +121,21 @@ class TimeROC(Printable):
     @cached_property
     def _auc(self) -> Floats:
         parts = self._risks(self.times, [self])
-        return np.concatenate(
-            [self._follow_up.auc(risk, times, self.inclusive) for times, (risk,) in parts]
+        auc = np.concatenate(
+            [self._follow_up.auc(risk, at, self.inclusive) for at, (risk,) in parts]
+        )
+        if self.scores.model_strata is not None:
+            auc[past_the_model(self.scores, self.times)] = np.nan
+        return auc
+
+    def _reasons(self) -> list[str]:
+        return why_undefined(
+            self.scores, self.times, self._auc, self.scores.model_strata is not None
         )
 
     @cached_property
     def _se(self) -> Floats:
-        return self._errors([self])
+        return self._errors([self]) + 0 * self._auc
 
     def _errors(self, results: list[TimeROC]) -> Floats:
         clusters, parts = self.scores.observations.clusters, self._risks(self.times, results)
@@ -147,7 +157,8 @@ class TimeROC(Printable):
         heading = (
             "Time-dependent ROC with censoring weights\n" + self.scores.observations.describe()
         )
-        return [heading, Grid([""] * len(shown), columns, len(self.times) - len(shown))]
+        grid = Grid([""] * len(shown), columns, len(self.times) - len(shown))
+        return [heading, grid, *reason_lines(self.times, self._reasons())]
 
 
 def time_roc(
@@ -172,7 +183,8 @@ def time_roc(
     inclusive : bool
         Count an event at the time itself as a case.
     strata, offset : array-like, optional
-        For new rows, if the model was given these as arrays.
+        For new rows, if the model was given these as arrays. A stratum of 50 rows or more has its
+        own censoring weights, so `strata` also serves an outside score.
 
     Examples
     --------
@@ -183,8 +195,6 @@ def time_roc(
     scores = Scores.read(
         model, newdata, weights=weights, cluster=cluster, strata=strata, offset=offset
     )
-    if strata is not None and scores.model is None:
-        raise DataError("strata= picks a model's baselines, and an outside score has none.")
     result = TimeROC(bool(inclusive), scores, read_numbers(times, "times"))
     result.auc  # noqa: B018 (bad input is reported by the call itself)
     return result

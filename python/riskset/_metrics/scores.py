@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._errors import DataError
 from .._formula.terms import ColumnSum
 from .._frame.call import ModelCall
@@ -73,14 +72,6 @@ class Scores:
         call = ModelCall(table, ColumnSum([]), Keywords.read(table, **per_row), y=y)
         used = ModelFrame(call).choose_rows(np.isnan(risk))
         return cls(used, np.ascontiguousarray(take(risk, used.rows)))
-
-    def pooled(self, function: str) -> _core.FollowUp:
-        """The follow-up of all strata together, for censoring weights."""
-        if self.observations.y.start is not None:
-            raise DataError(
-                f"{function} needs one right-censored row for each subject, not start-stop rows."
-            )
-        return _core.FollowUp(replace(self.observations, strata=None).outcome())
 
     def risk_at(self, time: Floats) -> Floats:
         if self.model_strata is None:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from .. import _core
-from .._types import Floats, Ints
+from .._types import Bools, Floats, Ints
 
 #: A difference this small beside its terms has lost too many digits.
 CANCELLED = 1e-7
@@ -23,6 +23,8 @@ def extended(values: Floats, fill: float) -> Floats:
 class Steps:
     ends: Ints
     time: Floats
+    #: By stratum: the time at which follow-up ends.
+    last_time: Floats
 
     def span(self, stratum: int) -> slice:
         return slice(int(self.ends[stratum - 1]) if stratum else 0, int(self.ends[stratum]))
@@ -51,6 +53,10 @@ class Steps:
         """Right-continuous, and a time that falls short of a step by rounding alone reaches it."""
         return self.search(strata, times * (1 + np.sign(times) * _core.TIME_ROUNDING))
 
+    def is_past(self, strata: Ints, times: Floats) -> Bools:
+        """Whether a time lies beyond its stratum's follow-up, by more than rounding."""
+        return times * (1 - np.sign(times) * _core.TIME_ROUNDING) > self.last_time[strata]
+
     def entries(self, strata: Ints) -> tuple[Ints, Ints]:
         """Every entry of each of `strata`, end to end, and the position in `strata` it is for."""
         sizes = np.where(strata < 0, 0, self.sizes[strata])
@@ -66,10 +72,20 @@ class Baseline(Steps):
     log_hazard: Floats
     log_step: Floats
     level: float
-    #: The variance of `log_hazard` if the coefficients were known.
-    variance: Floats
+    #: The variance of `log_hazard` if the coefficients were known. A rounded baseline has none.
+    variance: Floats | None
     #: The same for `log_step`. A loaded model lacks it.
     step_variance: Floats | None = None
+
+    @classmethod
+    def of_cumulative(
+        cls, ends: Ints, time: Floats, last_time: Floats, log_hazard: Floats, level: float
+    ) -> Baseline:
+        before = np.append(-np.inf, log_hazard)
+        before[ends] = -np.inf
+        with np.errstate(all="ignore"):
+            log_step = log_hazard + np.log(np.maximum(-np.expm1(before[:-1] - log_hazard), 0))
+        return cls(ends, time, last_time, log_hazard, log_step, level, None)
 
     def cumulative(self, entries: Ints, predictor: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -99,3 +115,8 @@ class LifeTable(Steps):
     censored: Floats
     survival: Floats
     greenwood: Floats
+
+    @classmethod
+    def of(cls, source: _core.Data | _core.FollowUp) -> LifeTable:
+        found = source.life_table()
+        return cls(last_time=found["time"][found["ends"] - 1], **found)

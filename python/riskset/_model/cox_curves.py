@@ -50,10 +50,8 @@ class CoxCurves(SurvivalCurves):
         return np.exp(-self._hazard(curves, entries))
 
     def _log_error(self, curves: Ints, entries: Ints) -> Floats | None:
-        training = self._training
-        if self._of_rows is None or training.hazard_means is None:
+        if self._of_rows is None or (errors := HazardError.of(self._training)) is None:
             return None
-        errors = HazardError(training.baseline, training.hazard_means, None)
         error = errors.relative(self._of_rows, entries, self._owner[curves])
         with np.errstate(invalid="ignore", over="ignore"):
             return np.asarray(self._hazard(curves, entries) * error)

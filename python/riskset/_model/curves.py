@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .._arguments import check_flag
 from .._display.curve_plots import MOST_CURVES, plot_curves
 from .._display.report import Grid, Printable, Report, counts
 from .._distributions import critical_value
@@ -49,14 +50,22 @@ class SurvivalCurves(Printable):
     def __len__(self) -> int:
         return len(self._labels)
 
-    def at(self, times: Any) -> pd.DataFrame:
-        """Survival at `times`: one row for each curve and one column for each time."""
+    def at(self, times: Any, *, extend: bool = False) -> pd.DataFrame:
+        """Survival at `times`: one row for each curve and one column for each time.
+
+        Parameters
+        ----------
+        extend : bool
+            Carry a curve on past the end of its follow-up. There it is otherwise NaN, unless it
+            has reached zero.
+        """
         times = read_numbers(times, "times")
         used, position = np.unique(self._strata, return_inverse=True)
         entries = self._steps.entry_at(used[:, None], times)
         values = self._survival(
             np.arange(len(self))[:, None], entries if len(used) == 1 else entries[position]
         )
+        values = self._within_follow_up(values, self._strata[:, None], times, extend)
         return pd.DataFrame(values, self._labels.view(), pd.Index(times, name="time"), copy=False)
 
     def median(self) -> pd.Series:
@@ -67,8 +76,8 @@ class SurvivalCurves(Printable):
         median = np.where(beyond < 0, time[first], (time[first] + time[beyond]) / 2)
         return pd.Series(median, self._labels.view(), name="median")
 
-    def tidy(self, times: Any = None, *, level: float = 0.95) -> pd.DataFrame:
-        """The curves in long form, at each time of follow-up or at the given `times`.
+    def tidy(self, times: Any = None, *, level: float = 0.95, extend: bool = False) -> pd.DataFrame:
+        """The curves in long form, at each time of follow-up, or at `times` as for `at`.
 
         Returns
         -------
@@ -77,7 +86,7 @@ class SurvivalCurves(Printable):
             `times`), ``estimate``, its ``std_error``, and ``conf_low`` and ``conf_high``, which
             are pointwise and on the log scale. A curve with no variance lacks the last three.
         """
-        return self._tidy(np.arange(len(self)), times, level)
+        return self._tidy(np.arange(len(self)), times, level, extend)
 
     def plot(
         self,
@@ -112,9 +121,10 @@ class SurvivalCurves(Printable):
             bands=bands,
             at_risk=at_risk,
             marks=self._is_observed,
+            prefixes=self._label_prefixes(),
         )
 
-    def _tidy(self, curves: Ints, times: Any, level: float) -> pd.DataFrame:
+    def _tidy(self, curves: Ints, times: Any, level: float, extend: bool = True) -> pd.DataFrame:
         z, table, strata = critical_value(level), self._table, self._strata[curves]
         grid = table or self._steps
         times = None if times is None else read_numbers(times, "times")
@@ -138,7 +148,10 @@ class SurvivalCurves(Printable):
         is_own_grid = times is None and grid is self._steps
         curve = curves[owner]
         entries = rows if is_own_grid else self._steps.entry_at(strata[owner], time)
-        columns["estimate"] = survival = self._survival(curve, entries)
+        survival = self._survival(curve, entries)
+        if times is not None:
+            survival = self._within_follow_up(survival, strata[owner], time, extend)
+        columns["estimate"] = survival
         if (error := self._log_error(curve, entries)) is not None:
             with np.errstate(invalid="ignore", over="ignore"):
                 error = np.where(survival > 0, error, 0 * error)
@@ -148,6 +161,14 @@ class SurvivalCurves(Printable):
                 columns["conf_high"] = np.minimum(survival * ratio, 1)
         labels = self._labels.to_flat_index().take(curve).array.copy()
         return pd.DataFrame({"curve": labels, "time": time, **columns}, copy=False)
+
+    def _within_follow_up(
+        self, values: Floats, strata: Ints, times: Floats, extend: bool
+    ) -> Floats:
+        check_flag("extend", extend)
+        if extend or times.max(initial=-np.inf) <= self._steps.last_time.min():
+            return values
+        return np.where(self._steps.is_past(strata, times) & (values != 0), np.nan, values)
 
     def _at_risk(self, stratum: int, times: Floats) -> Floats:
         """The weight at risk at each of `times`. At the very start, that of the rows entering."""
@@ -187,6 +208,10 @@ class SurvivalCurves(Printable):
 
     def _title(self) -> str:
         raise NotImplementedError
+
+    def _label_prefixes(self) -> list[str]:
+        """The `variable=` that labels can do without."""
+        return []
 
     def _group_labels(self) -> dict[int, str]:
         """The strata that the curves are in."""

@@ -25,24 +25,44 @@ _GRID = 1 / 16
 def disclosed(
     estimate: Estimate, design: Design, training: TrainingSummary, bands: bool
 ) -> tuple[Estimate, Design, StoredSummary]:
-    baseline, centre, has_errors = training.baseline, training.centre, estimate.covariance is not None
+    baseline, centre, has_errors = (
+        training.baseline,
+        training.centre,
+        estimate.covariance is not None,
+    )
     if bands and (baseline.variance is None or (has_errors and training.hazard_means is None)):
         raise DataError("This model was saved without bands=True, so it has none to save.")
-    means, predictors, is_small = training.strata_means, training.strata_predictors, training.small_strata
+    means, predictors, is_small = (
+        training.strata_means,
+        training.strata_predictors,
+        training.small_strata,
+    )
     if not bands and baseline.variance is not None:
-        weight = training.observations.mean_weight if training.observations and estimate.robust else 1
+        weight = (
+            training.observations.mean_weight if training.observations and estimate.robust else 1
+        )
         level = float(centre.means @ estimate.coef + centre.offset)
         baseline = _rounded(baseline, baseline.variance * max(weight, 1), level)
         if predictors is not None and is_small.any():
-            means, predictors = None, np.where(is_small, np.round(predictors / _GRID) * _GRID, predictors)
+            means, predictors = (
+                None,
+                np.where(is_small, np.round(predictors / _GRID) * _GRID, predictors),
+            )
     if not has_errors:
         design, kept = _selected(design, estimate.coef)
-        estimate, centre = Estimate.penalised(estimate.coef[kept]), replace(centre, means=centre.means[kept])
+        estimate, centre = (
+            Estimate.penalised(estimate.coef[kept]),
+            replace(centre, means=centre.means[kept]),
+        )
     with blaming("The saved model"):
         design = _without_unused_labels(design, training.strata_levels or ())
     hazard_means = training.hazard_means if bands else None
     levels = training.strata_levels
-    return estimate, design, StoredSummary(centre, baseline, hazard_means, levels, means, predictors, is_small)
+    return (
+        estimate,
+        design,
+        StoredSummary(centre, baseline, hazard_means, levels, means, predictors, is_small),
+    )
 
 
 def _rounded(baseline: Baseline, variance: Floats, level: float) -> Baseline:
@@ -53,7 +73,10 @@ def _rounded(baseline: Baseline, variance: Floats, level: float) -> Baseline:
     is_first = np.zeros(len(baseline.time) + 1, bool)
     is_first[[0, *baseline.ends]] = True
     # The engine's own level is the predictor of an actual row.
-    exact, shares = baseline.log_hazard + (level - baseline.level), np.exp(baseline.log_step - baseline.log_hazard)
+    exact, shares = (
+        baseline.log_hazard + (level - baseline.level),
+        np.exp(baseline.log_step - baseline.log_hazard),
+    )
     following = np.where(is_first[1:], 1, np.roll(shares, -1))
     widest = np.minimum(_GRID * np.sqrt(variance), np.minimum(shares, following) / 2)
     # A power of two, since the grid shows in the digits.
@@ -71,21 +94,33 @@ def _selected(design: Design, coef: Floats) -> tuple[Design, Ints]:
         for coded, span in zip(design.coded, design.spans, strict=True)
         if design.codings.keys().isdisjoint(coded[0]) or coef[span].any()
     }
-    return replace(design, given=list(kept)), np.array([j for span in kept.values() for j in span], int)
+    return replace(design, given=list(kept)), np.array(
+        [j for span in kept.values() for j in span], int
+    )
 
 
 def _without_unused_labels(design: Design, strata: Sequence[str]) -> Design:
     """Only what prediction reads. A label that no fitted row had gives way to its position."""
     # A cluster or a subset can name every patient, and no prediction reads it.
-    variables = {label: design.formula.variables[label] for term, _ in design.coded for label in term}
+    variables = {
+        label: design.formula.variables[label] for term, _ in design.coded for label in term
+    }
     codings = {label: coding for label, coding in design.codings.items() if label in variables}
-    nodes = [*filter(None, [design.formula.response, *design.strata, *design.offsets]), *variables.values()]
+    nodes = [
+        *filter(None, [design.formula.response, *design.strata, *design.offsets]),
+        *variables.values(),
+    ]
     learnt = design.learnt.needed_by(nodes)
     factors = [(variables[label], c.seen) for label, c in codings.items() if c.scheme != "basis"]
     factors += [(node, strata) for node in design.strata if node]
     by_label = [node for node, _ in factors if _goes_by_label(node)]
     # Elsewhere a label that no fitted row had can still be asked about.
-    others = [part for node in nodes if not any(node is own for own in by_label) for part in nodes_in(node)]
+    others = [
+        part
+        for node in nodes
+        if not any(node is own for own in by_label)
+        for part in nodes_in(node)
+    ]
     needed = {deparse(part) for part in others if type(part) is Call}
     seen = "\n".join(label for node, labels in factors if _goes_by_label(node) for label in labels)
     known = set(seen.split("\n"))
@@ -110,7 +145,8 @@ def _without_unused_labels(design: Design, strata: Sequence[str]) -> Design:
 def _goes_by_label(variable: Node) -> bool:
     """Whether its levels are just the labels that its columns hold."""
     return all(
-        node.function in LEVEL_KEEPING and "labels" not in match_arguments(node, FUNCTIONS[node.function][1])[0]
+        node.function in LEVEL_KEEPING
+        and "labels" not in match_arguments(node, FUNCTIONS[node.function][1])[0]
         for node in nodes_in(variable)
         if type(node) is Call and node.function != "c"
     )

@@ -24,7 +24,8 @@ class Estimate:
     loglik: float = math.nan
     loglik_null: float = math.nan
     score_test: float = math.nan
-    #: The number of coefficients that an information criterion counts.
+    #: What a criterion takes. For a robust fit they are design-adjusted: equation (21).
+    adjusted_loglik: float = math.nan
     df: float = math.nan
     converged: bool = True
     iterations: int = 0
@@ -38,7 +39,7 @@ class Estimate:
         return len(self.coef) - int(np.count_nonzero(self.aliased))
 
     def criterion(self, k: float) -> float:
-        return -2 * self.loglik + k * self.df
+        return -2 * self.adjusted_loglik + k * self.df
 
     def masked(self, values: Floats) -> Floats:
         """A vector or a square matrix by coefficient, with NaN for the aliased ones."""
@@ -51,11 +52,12 @@ class Estimate:
         return self.masked(np.sqrt(covariance.diagonal()))
 
     def wald_table(self, exponentiate: bool = False, level: float = 0.95) -> dict[str, Floats]:
-        """broom's columns."""
+        """broom's columns. A coefficient that may be infinite has no test or interval."""
         coef, se = self.masked(self.coef), self.errors()
-        margin = critical_value(level) * se
+        usable = np.where(self.diverging, np.nan, se)
+        margin = critical_value(level) * usable
         with np.errstate(all="ignore"):
-            z, ends = coef / se, (coef, coef - margin, coef + margin)
+            z, ends = coef / usable, (coef, coef - margin, coef + margin)
             estimate, low, high = np.exp(ends) if exponentiate else ends
         tests = {"std_error": se, "statistic": z, "p_value": two_sided_p(z)}
         return {"estimate": estimate, **tests, "conf_low": low, "conf_high": high}

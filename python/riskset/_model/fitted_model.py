@@ -59,10 +59,10 @@ class FittedModel(Model):
         return self.data
 
     def _predict_expected(
-        self, rows: ModelData | NewData, se: bool
+        self, rows: ModelData | NewData, se: bool, extend: bool
     ) -> tuple[Floats, Floats | None]:
         if rows is not self.data:
-            return super()._predict_expected(rows, se)
+            return super()._predict_expected(rows, se, extend)
         # Under Efron's rule a tied event bears less than the full step of the baseline.
         expected = self.data.observations.padded(self.data.engine.expected_events(self.in_engine))
-        return expected, super()._predict_expected(rows, se)[1] if se else None
+        return expected, super()._predict_expected(rows, se, extend)[1] if se else None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._arguments import check_choice
+from .._arguments import check_choice, check_flag
 from .._display.report import Printable
 from .._errors import DataError
 from .._formula.design import Design
@@ -19,6 +19,7 @@ from .._frame.surv import Surv
 from .._types import Floats, Ints, PerRow, Tabular
 from .cox_curves import CoxCurves
 from .curves import SurvivalCurves
+from .disclosure import disclosed
 from .estimate import Estimate
 from .model_file import write_model
 from .training import TrainingSummary
@@ -62,6 +63,7 @@ class Model(Printable):
         se: bool = False,
         strata: PerRow = None,
         offset: PerRow = None,
+        extend: bool = False,
     ) -> Any:
         """Predict for each row of `newdata`, or of the data that the model was fitted to.
 
@@ -79,6 +81,9 @@ class Model(Printable):
             Return a frame with the columns ``fit`` and ``se``.
         strata, offset : array-like, optional
             For the new rows, if the model was given these as arrays.
+        extend : bool
+            Give "expected" and "survival" for a row whose time is past the model's follow-up,
+            which is otherwise NaN.
 
         Returns
         -------
@@ -93,6 +98,8 @@ class Model(Printable):
         """
         check_choice("type", type, ("lp", "risk", "terms", "expected", "survival"))
         check_choice("reference", reference, ("strata", "sample", "zero"))
+        check_flag("se", se)
+        check_flag("extend", extend)
         if se and self.estimate.covariance is None:
             raise DataError("A penalised fit has no standard errors. See refit().")
         rows = self._rows(newdata, strata, offset)
@@ -105,7 +112,7 @@ class Model(Printable):
         if type in ("lp", "risk"):
             fit, error = self._predict_linear(rows, reference, se)
         else:
-            fit, error = self._predict_expected(rows, se)
+            fit, error = self._predict_expected(rows, se, extend)
         if type in ("risk", "survival"):
             with np.errstate(over="ignore", invalid="ignore"):
                 fit = np.exp(fit if type == "risk" else -fit)
@@ -170,15 +177,17 @@ class Model(Printable):
         return table
 
     def save(self, path: str | os.PathLike[str], *, bands: bool = False) -> None:
-        """Write what prediction needs to a JSON file, for `load`. No training row is written.
+        """Write what prediction needs to a JSON file, for `load`. It gives away no training row.
 
         Parameters
         ----------
         bands : bool
-            Also write the risk-set means that the standard errors of curves need. Rows of the
-            training data can be worked out from those, so treat such a file as the data itself.
+            Write the exact baseline hazard in place of a rounded one, and what the standard errors
+            of curves need. The training rows can be worked out from those, so treat such a file as
+            the data itself.
         """
-        write_model(path, self.estimate, self.design, self.training, bands)
+        check_flag("bands", bands)
+        write_model(path, *disclosed(self.estimate, self.design, self.training, bool(bands)))
 
     def read_rows(self, newdata: Tabular, y: Surv | None = None, **per_row: PerRow) -> NewData:
         """New rows, coded as the training rows were. A penalised model reads only what it kept."""
@@ -197,7 +206,9 @@ class Model(Printable):
     def _rows(self, newdata: Tabular, strata: PerRow, offset: PerRow) -> _Rows:
         if strata is not None and not self.design.strata:
             raise DataError("The model has no strata.")
-        return self.read_rows(newdata, strata=strata, offset=offset)
+        rows = self.read_rows(newdata, strata=strata, offset=offset)
+        rows.warn_of_undefined()
+        return rows
 
     def _centres(self, rows: _Rows, reference: str) -> tuple[Floats, Ints | None]:
         """What is subtracted from x: the only row, or one for each stratum with each row's code."""
@@ -247,17 +258,21 @@ class Model(Printable):
         errors = [np.sqrt(part.around(np.zeros((1, len(part.covariance))))) for part in parts]
         return pd.concat({"fit": fit, "se": by_term(errors)}, axis=1)
 
-    def _predict_expected(self, rows: _Rows, se: bool) -> tuple[Floats, Floats | None]:
+    def _predict_expected(
+        self, rows: _Rows, se: bool, extend: bool
+    ) -> tuple[Floats, Floats | None]:
         training, baseline = self.training, self.training.baseline
         y, codes = rows.response(), rows.strata(training.strata_levels)
         predictor = rows.predictor(self.estimate.coef)
-        predictor = np.where((codes < 0) | np.isnan(y.stop), np.nan, predictor)
+        is_unknown = (
+            (codes < 0) | np.isnan(y.stop) | (baseline.is_past(codes, y.stop) & (not extend))
+        )
+        predictor = np.where(is_unknown, np.nan, predictor)
         last = baseline.entry_at(codes, y.stop)
         first = np.full(len(y), -1) if y.start is None else baseline.entry_at(codes, y.start)
         expected = baseline.between(first, last, predictor)
         if not se:
             return expected, None
-        if training.hazard_means is None:
+        if (error := HazardError.of(training)) is None:
             raise DataError("This standard error needs a model that was saved with bands=True.")
-        error = HazardError(baseline, training.hazard_means, training.step_means)
         return expected, error.between(self._variance_of(rows), first, last, predictor)

@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import uuid
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,10 @@ from .._formula.terms import Formula
 from .._types import Floats
 from .baseline import Baseline
 from .estimate import Estimate
-from .training import Centre, StoredSummary, TrainingSummary
+from .training import Centre, StoredSummary
 
 FORMAT = "riskset-model"
-VERSION = 1
-_STEPS = ("time", "log_hazard", "log_step", "variance")
+VERSION = 2
 
 
 def _array(values: Any, *shape: int) -> Floats:
@@ -44,22 +43,15 @@ def _listed(values: Floats | None) -> Any:
 
 
 def _write_design(design: Design) -> dict[str, Any]:
-    formula = design.formula
-    # A cluster or a subset can name every patient, and no prediction reads it.
-    predictors = [formula.variables[label] for term, _ in design.coded for label in term]
-    read = [formula.response, *design.strata, *design.offsets, *predictors]
-    learnt = design.learnt.needed_by(filter(None, read))
+    formula, learnt = design.formula, design.learnt
     return {
         "response": None if formula.response is None else deparse(formula.response),
         "terms": formula.terms,
         "coded": design.coded,
-        "codings": {
-            label: asdict(coding)
-            for label, coding in design.codings.items()
-            if any(label in term for term, _ in design.coded)
-        },
+        "codings": {label: asdict(coding) for label, coding in design.codings.items()},
         "states": learnt.states,
         "columns": learnt.columns,
+        "trims_labels": learnt.trims_labels,
         "strata": [node and deparse(node) for node in design.strata],
         "offsets": [node and deparse(node) for node in design.offsets],
         "x_names": design.x_names,
@@ -85,7 +77,9 @@ def _read_design(saved: dict[str, Any]) -> Design:
         isinstance(column["kind"], str) for column in saved["columns"].values()
     ):
         raise ValueError("a term or a column is not described")
-    learnt = Learnt(dict(saved["states"]), dict(saved["columns"]), is_loaded=True)
+    learnt = Learnt(
+        dict(saved["states"]), dict(saved["columns"]), True, bool(saved["trims_labels"])
+    )
     if formula.response and repr(learnt.states.get(deparse(formula.response), 1)) not in ("1", "2"):
         raise ValueError("the status of an event is neither 1 nor 2")
     return Design(
@@ -96,52 +90,62 @@ def _read_design(saved: dict[str, Any]) -> Design:
         nodes(saved["strata"]),
         nodes(saved["offsets"]),
         None if saved["x_names"] is None else _texts(saved["x_names"]),
-        {frozenset(term): _texts(columns) for term, columns in saved.get("x_terms", ())},
+        {frozenset(term): _texts(columns) for term, columns in saved["x_terms"]},
     )
 
 
-def _without_identifiers(estimate: Estimate, design: Design, n: int) -> tuple[Design, list[int]]:
-    """The design and its columns, less the unselected terms of a factor that names rows."""
-    naming = {label for label, coding in design.codings.items() if 2 * len(coding.seen) > n}
-    kept = {
-        coded: span
-        for coded, span in zip(design.coded, design.spans, strict=True)
-        if estimate.covariance is not None
-        or naming.isdisjoint(coded[0])
-        or estimate.coef[span].any()
-    }
-    return replace(design, given=list(kept)), [j for span in kept.values() for j in span]
-
-
-def _record(
-    estimate: Estimate, design: Design, training: TrainingSummary, bands: bool
-) -> dict[str, Any]:
+def _record(estimate: Estimate, design: Design, training: StoredSummary) -> dict[str, Any]:
     baseline, centre, strata = training.baseline, training.centre, None
     if training.strata_levels is not None:
         strata = {
             "levels": list(training.strata_levels),
-            "any_small": training.has_small_strata,
+            "small": training.small_strata.tolist(),
             "predictors": _listed(training.strata_predictors),
-            "means": _listed(
-                training.strata_means if bands or not training.has_small_strata else None
-            ),
+            "means": _listed(training.strata_means),
         }
-    n = training.observations.n if training.observations else 2**62
-    design, kept = _without_identifiers(estimate, design, n)
     return {
         "design": _write_design(design),
-        "coef": _listed(estimate.coef[kept]),
-        "aliased": estimate.aliased[kept].tolist(),
+        "coef": _listed(estimate.coef),
+        "aliased": estimate.aliased.tolist(),
         "covariance": _listed(estimate.covariance),
-        "centre": {**asdict(centre), "means": _listed(centre.means[kept])},
+        "centre": {name: _listed(np.array(value)) for name, value in asdict(centre).items()},
         "strata": strata,
         "baseline": {
             "ends": baseline.ends.tolist(),
-            "level": baseline.level,
-            **{name: _listed(getattr(baseline, name)) for name in _STEPS},
-            "means": _listed(training.hazard_means) if bands else None,
+            "level": _listed(np.array(baseline.level)),
+            "time": _listed(baseline.time),
+            "last_time": _listed(baseline.last_time),
+            "log_hazard": _listed(baseline.log_hazard),
+            "log_step": None if baseline.variance is None else _listed(baseline.log_step),
+            "variance": _listed(baseline.variance),
+            "means": _listed(training.hazard_means),
         },
     }
+
+
+def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
+    """It kept white space in labels, and had no end of follow-up."""
+    n_strata, strata = len(record["baseline"]["ends"]), record["strata"]
+    return record | {
+        "design": record["design"] | {"x_terms": [], "trims_labels": False},
+        "strata": strata and strata | {"small": [strata["any_small"]] * n_strata},
+        "baseline": record["baseline"] | {"last_time": ["inf"] * n_strata},
+    }
+
+
+def _read_baseline(saved: dict[str, Any], n_strata: int) -> Baseline:
+    n_times, level = len(saved["time"]), float(saved["level"])
+    ends, last_time = (
+        _array(saved["ends"], n_strata).astype(np.intp),
+        _array(saved["last_time"], n_strata),
+    )
+    if ends[-1] != n_times or (np.diff(ends, prepend=0) < 0).any():
+        raise ValueError("the strata do not fit the baseline")
+    time, log_hazard = _array(saved["time"], n_times), _array(saved["log_hazard"], n_times)
+    if saved["variance"] is None:
+        return Baseline.of_cumulative(ends, time, last_time, log_hazard, level)
+    log_step, variance = _array(saved["log_step"], n_times), _array(saved["variance"], n_times)
+    return Baseline(ends, time, last_time, log_hazard, log_step, level, variance)
 
 
 def _parts(record: dict[str, Any]) -> tuple[Estimate, Design, StoredSummary]:
@@ -150,35 +154,28 @@ def _parts(record: dict[str, Any]) -> tuple[Estimate, Design, StoredSummary]:
 
     design = _read_design(record["design"])
     design.check_size(0)
-    p, saved, centre = len(design.names), record["baseline"], record["centre"]
-    strata = record["strata"] or {}
+    p, centre, strata = len(design.names), record["centre"], record["strata"] or {}
     levels = _texts(strata["levels"]) if strata else None
-    n_strata, n_times = 1 if levels is None else len(set(levels)), len(saved["time"])
-    ends = _array(saved["ends"], len(levels or [0])).astype(np.intp)
-    if len(ends) != n_strata or ends[-1] != n_times or (np.diff(ends, prepend=0) < 0).any():
-        raise ValueError("the strata do not fit the baseline")
-    estimate = Estimate(
-        _array(record["coef"], p),
-        _array(record["aliased"], p) == 1,
-        np.zeros(p, bool),
+    if levels and len(set(levels)) < len(levels):
+        raise ValueError("a stratum is repeated")
+    n_strata = 1 if levels is None else len(levels)
+    baseline, covariance = (
+        _read_baseline(record["baseline"], n_strata),
         optional(record["covariance"], p, p),
     )
-    has_centres = bool(strata) and estimate.covariance is not None
-    steps = {name: _array(saved[name], n_times) for name in _STEPS}
-    offsets = float(centre["offset"]), float(centre["unweighted_offset"])
-    return (
-        estimate,
-        design,
-        StoredSummary(
-            Centre(_array(centre["means"], p), *offsets),
-            Baseline(ends=ends, level=float(saved["level"]), **steps),
-            optional(saved["means"], n_times, p),
-            levels,
-            optional(strata.get("means"), n_strata, p),
-            _array(strata["predictors"], n_strata) if has_centres else None,
-            bool(strata.get("any_small", True)),
+    coef, aliased = _array(record["coef"], p), _array(record["aliased"], p) == 1
+    training = StoredSummary(
+        Centre(
+            _array(centre["means"], p), float(centre["offset"]), float(centre["unweighted_offset"])
         ),
+        baseline,
+        optional(record["baseline"]["means"], len(baseline.time), p),
+        levels,
+        optional(strata.get("means"), n_strata, p),
+        _array(strata["predictors"], n_strata) if strata and covariance is not None else None,
+        _array(strata.get("small", 0), n_strata) == 1,
     )
+    return Estimate(coef, aliased, np.zeros(p, bool), covariance), design, training
 
 
 def _canonical(record: Any) -> str:
@@ -190,13 +187,9 @@ def _checksum(text: str) -> str:
 
 
 def write_model(
-    path: str | os.PathLike[str],
-    estimate: Estimate,
-    design: Design,
-    training: TrainingSummary,
-    bands: bool,
+    path: str | os.PathLike[str], estimate: Estimate, design: Design, training: StoredSummary
 ) -> None:
-    body = _canonical(_record(estimate, design, training, bands))
+    body = _canonical(_record(estimate, design, training))
     text = (
         f'{{"format":"{FORMAT}","version":{VERSION},"sha256":"{_checksum(body)}","model":{body}}}\n'
     )
@@ -233,9 +226,9 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Estimate, Design, StoredSu
             "reads. Upgrade riskset."
         )
     with blaming(name):
-        if version != VERSION or saved["sha256"] != _checksum(_canonical(saved["model"])):
+        if version not in (1, VERSION) or saved["sha256"] != _checksum(_canonical(saved["model"])):
             raise ValueError("its version or checksum is wrong")
         try:
-            return _parts(saved["model"])
+            return _parts(_from_format_1(saved["model"]) if version == 1 else saved["model"])
         except (DataError, FormulaError) as error:
             raise ValueError(error) from None

@@ -11,6 +11,10 @@ import numpy as np
 from .. import _core
 from .._types import Floats, Ints
 
+SELECTION_NOTE = (
+    "The terms were chosen from these data; the p-values and intervals ignore that selection."
+)
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -27,6 +31,8 @@ class Choice:
 class Procedure(ABC):
     #: Whether the data had a say in the terms, which p-values and intervals then ignore.
     selects = False
+    #: Whether it can learn its rows by heart, which defeats the bootstrap.
+    can_memorise = False
 
     @abstractmethod
     def describe(self) -> tuple[str, list[str]]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._frame.model_data import ModelData
 from .._frame.observations import Observations
-from .._types import Floats
+from .._types import Bools, Floats
 from .baseline import Baseline, LifeTable
 from .estimate import Estimate
 
@@ -38,7 +38,8 @@ class StoredSummary:
     strata_levels: Sequence[str] | None
     strata_means: Floats | None
     strata_predictors: Floats | None
-    has_small_strata: bool
+    #: By stratum.
+    small_strata: Bools
     observations = life_table = step_means = None
 
 
@@ -84,11 +85,11 @@ class DataSummary:
 
     @cached_property
     def life_table(self) -> LifeTable:
-        return LifeTable(**self._data.engine.life_table())
+        return LifeTable.of(self._data.engine)
 
     @cached_property
     def strata_means(self) -> Floats | None:
-        if self._estimate.covariance is None:
+        if self._estimate.covariance is None or self.strata_levels is None:
             return None
         return self._data.engine.strata_means(self._data.columns)
 
@@ -97,9 +98,11 @@ class DataSummary:
         return None if self.strata_means is None else self.strata_means @ self._estimate.coef
 
     @property
-    def has_small_strata(self) -> bool:
+    def small_strata(self) -> Bools:
         strata = self.observations.strata
-        return strata is not None and bool(np.bincount(strata.codes).min() < _SMALLEST_STRATUM)
+        return (
+            np.zeros(1, bool) if strata is None else np.bincount(strata.codes) < _SMALLEST_STRATUM
+        )
 
 
 TrainingSummary: TypeAlias = DataSummary | StoredSummary

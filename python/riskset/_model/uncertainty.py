@@ -12,6 +12,7 @@ from .. import _core
 from .._errors import InferenceWarning, warn
 from .._types import Floats, Ints
 from .baseline import CANCELLED, Baseline
+from .training import TrainingSummary
 
 
 @dataclass
@@ -36,14 +37,23 @@ class RowVariance:
 @dataclass
 class HazardError:
     baseline: Baseline
+    variance: Floats
     #: By entry and column: the risk-set mean, averaged over the hazard so far.
     means: Floats
     #: Gives the mean at each entry alone, if the model still can.
     step_means: Callable[[], Floats] | None
 
+    @classmethod
+    def of(cls, training: TrainingSummary) -> HazardError | None:
+        """None for a penalised model, or one that was saved without bands."""
+        baseline, means = training.baseline, training.hazard_means
+        if means is None or baseline.variance is None:
+            return None
+        return cls(baseline, baseline.variance, means, training.step_means)
+
     def relative(self, of_rows: RowVariance, entries: Ints, rows: Ints | None = None) -> Floats:
         """The standard error of the logarithm of a cumulative hazard."""
-        variance = self.baseline.variance[entries] + of_rows.around(self.means, entries, rows)
+        variance = self.variance[entries] + of_rows.around(self.means, entries, rows)
         return np.sqrt(np.where(entries < 0, 0, variance))
 
     def between(self, of_rows: RowVariance, first: Ints, last: Ints, predictor: Floats) -> Floats:
@@ -54,11 +64,11 @@ class HazardError:
             if (first < 0).all():
                 return np.asarray(high * self.relative(of_rows, last))
             before = low / high
-            own = baseline.variance[last] - before**2 * baseline.variance[first]
+            own = self.variance[last] - before**2 * self.variance[first]
             means = (self.means[last] - before[:, None] * self.means[first]) / (1 - before[:, None])
             variance = own + (1 - before) ** 2 * of_rows.around(means, np.arange(len(last)))
             error = np.where(first == last, 0 * predictor, high * np.sqrt(variance))
-            is_kept = (own > CANCELLED * baseline.variance[last]) & np.isfinite(error)
+            is_kept = (own > CANCELLED * self.variance[last]) & np.isfinite(error)
         # Late entrants at far higher risk than those before them.
         lost = np.flatnonzero(~is_kept & (first >= 0) & (first != last) & ~np.isnan(predictor))
         if len(lost):

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from .._display.report import call_line
 from .._errors import FormulaError
 from .._formula.factors import cross_factors
 from .._frame.call import ModelCall
 from .._frame.model_frame import ModelFrame
 from .._frame.observations import Observations
-from .._tables.untidy import warn_of_untidy_levels
 from .._tables.values import Factor, as_factor
 
 
@@ -19,10 +17,7 @@ def read_groups(call: ModelCall) -> tuple[Observations, Factor | None]:
         raise FormulaError("offset() has no meaning for groups.")
     labels = dict.fromkeys(label for term in formula.predictors for label in term)
     for label in [label for label in labels if label not in formula.specials]:
-        value = frame.evaluator.per_row(formula.variables[label])
-        factor = as_factor(value, label)
-        if isinstance(value, Factor):
-            warn_of_untidy_levels(factor.levels[:1000], label)
+        factor = as_factor(frame.evaluator.per_row(formula.variables[label]), label)
         factors.append(Factor(factor.codes, [f"{label}={level}" for level in factor.levels]))
     groups = cross_factors(factors) if factors else None
     used = frame.choose_rows(None if groups is None else groups.codes < 0)
@@ -30,4 +25,4 @@ def read_groups(call: ModelCall) -> tuple[Observations, Factor | None]:
 
 
 def heading(function: str, call: ModelCall, used: Observations) -> str:
-    return f"{call_line(function, call.written)}\n{used.describe()}"
+    return f"{call.describe(function)}\n{used.describe()}"

@@ -24,6 +24,7 @@ class KaplanMeierCurves(SurvivalCurves):
     _log_variance: Floats
     _heading: str
     _rows: Observations
+    _prefixes: list[str]
     _is_observed = True
 
     def _title(self) -> str:
@@ -40,6 +41,9 @@ class KaplanMeierCurves(SurvivalCurves):
     @property
     def _table(self) -> LifeTable:
         return self._counts
+
+    def _label_prefixes(self) -> list[str]:
+        return self._prefixes
 
     def _survival(self, curves: Ints, entries: Ints) -> Floats:
         return extended(self._counts.survival, 1.0)[entries]
@@ -69,8 +73,7 @@ def survfit(
     formula, data, weights, strata, cluster, subset
         As for `coxph`. ``~ 1`` gives one curve.
     robust : bool, optional
-        Use the jackknife variance in place of Greenwood's. The default, as in R, is to with a
-        cluster or with weights that are not whole numbers.
+        Use the jackknife variance in place of Greenwood's. The default is as for `coxph`.
 
     Examples
     --------
@@ -84,11 +87,16 @@ def survfit(
     factors = [factor for factor in (groups, used.strata) if factor is not None]
     used = replace(used, strata=cross_factors(factors) if factors else None)
     follow_up = _core.FollowUp(used.outcome())
-    table = LifeTable(**follow_up.life_table())
+    table = LifeTable.of(follow_up)
     variance = table.greenwood
-    if used.wants_robust_variance if robust is None else robust:
+    if used.is_robust(robust):
         jackknife = follow_up.jackknife_variance(used.cluster_codes())
         variance = np.where(table.survival > 0, jackknife, 0)
+        if used.clusters is not None and used.strata is not None:
+            # A curve of one cluster would seem certain.
+            n_clusters = pd.Series(used.clusters).groupby(used.strata.codes).nunique().to_numpy()
+            variance[np.repeat(n_clusters < 2, table.sizes)] = np.nan
     names = pd.Index(["all"] if used.strata is None else used.strata.levels)
+    prefixes = [f"{label}=" for label in call.formula.variables]
     title = heading("survfit", call, used)
-    return KaplanMeierCurves(names, np.arange(len(names)), table, variance, title, used)
+    return KaplanMeierCurves(names, np.arange(len(names)), table, variance, title, used, prefixes)

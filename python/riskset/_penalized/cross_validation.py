@@ -11,7 +11,7 @@ import pandas as pd
 from .. import _core
 from .._arguments import check_choice
 from .._display.path_plots import plot_cross_validation
-from .._display.report import Grid, Printable, Report, call_line, counts, numbers
+from .._display.report import Grid, Printable, Report, counts, numbers
 from .._frame.folds import deal_folds, fold_table
 from .._frame.model_data import ModelData
 from .._model.procedure import Choice, Procedure
@@ -37,6 +37,7 @@ class CrossValidation(Procedure):
     splits: list[Ints]
     given_folds: Value | None
     rule: str = "min"
+    can_memorise = True
 
     def describe(self) -> tuple[str, list[str]]:
         return f"a penalty chosen by cross-validation ({self.rule})", self.data.design.labels
@@ -115,7 +116,9 @@ class CoxCV(Printable):
     def at(self, lam: str | float = "min") -> PenalizedFit:
         """The model on all rows at "min", at "1se" or at any lambda."""
         if not isinstance(lam, str):
-            return self.path.at(lam)
+            model, rules = self.path.at(lam), {self.lambda_1se: "1se", self.lambda_min: "min"}
+            # Given as a number, it is still the cross-validation's choice.
+            return self.at(rules[model.lam]) if model.lam in rules else model
         check_choice("lam", lam, ("min", "1se"))
         model = self.path.at(self.lambda_min if lam == "min" else self.lambda_1se)
         return replace(model, procedure=replace(self._plan, rule=lam))
@@ -169,7 +172,7 @@ class CoxCV(Printable):
         }
         repeats = f", {len(splits)} repeats" if len(splits) > 1 else ""
         return [
-            call_line("cv_coxnet", data.call.written),
+            data.call.describe("cv_coxnet"),
             f"Measure: {MEASURES[self.measure]}; {splits[0].max() + 1} folds{repeats}; "
             f"alpha= {self.alpha:g}\n{data.observations.describe()}",
             Grid(["min", "1se"], columns),

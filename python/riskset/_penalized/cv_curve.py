@@ -31,7 +31,7 @@ class Curve:
         for split in results:
             weights = np.array([weight for weight, _ in split])
             scores = np.array([scores[:length] for _, scores in split])
-            counted = ~np.isnan(scores[:, 0])
+            counted = (weights > 0) & ~np.isnan(scores[:, 0])
             if np.count_nonzero(counted) < 2:
                 raise DataError(
                     'Too few folds have a comparable pair of rows for measure="C". Use fewer '

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._cox.cox_fit import CoxFit, fit_chosen
 from .._cox.estimation import FitOptions, FixedModel, check_width
-from .._display.report import Report, call_line, coefficient_grid
+from .._display.report import Report, coefficient_grid
 from .._frame.model_data import ModelData
 from .._model.fitted_model import FittedModel
 from .._model.procedure import Choice, Procedure
@@ -58,14 +58,14 @@ class PenalizedFit(FittedModel):
         row = {"n": self.n, "n_events": self.n_events, "lambda": self.lam, "alpha": self.alpha}
         return pd.DataFrame([row | {"n_nonzero": len(self.selected), "dev_ratio": self.dev_ratio}])
 
-    def refit(self) -> CoxFit:
+    def refit(self, *, robust: bool | None = None) -> CoxFit:
         """An unpenalised fit of the terms that have any selected coefficient, on the same rows.
 
-        Its p-values and intervals ignore the selection, and its summary says so.
+        Its p-values and intervals ignore the selection, and say so. `robust` is as for `coxph`.
         """
         data = _with_terms(self.data, self.design.terms_using(self.estimate.coef))
         check_width(data.design, self.n)
-        options = FitOptions()
+        options = FitOptions(robust)
         return fit_chosen(data, options, Refit(self.data, self.procedure, options))
 
     def _report(self) -> Report:
@@ -77,7 +77,7 @@ class PenalizedFit(FittedModel):
         coef = self.estimate.coef[self.estimate.coef != 0]
         with np.errstate(over="ignore"):
             grid = coefficient_grid(self.selected, {"coef": coef, "exp(coef)": np.exp(coef)})
-        return [call_line("coxnet", self.formula), heading, *([grid] if len(coef) else [])]
+        return [self.data.call.describe("coxnet"), heading, *([grid] if len(coef) else [])]
 
 
 def penalised_choice(data: ModelData, coef: Floats) -> Choice:
@@ -89,6 +89,7 @@ class FixedPenalty(Procedure):
     data: ModelData
     settings: PathSettings
     lam: float
+    can_memorise = True
 
     def describe(self) -> tuple[str, list[str]]:
         return "a fixed penalty", self.data.design.labels
@@ -105,7 +106,7 @@ class Refit(Procedure):
     data: ModelData
     first: Procedure
     options: FitOptions
-    selects = True
+    selects = can_memorise = True
 
     def describe(self) -> tuple[str, list[str]]:
         text, candidates = self.first.describe()

@@ -16,7 +16,6 @@ from .._display.report import (
     Grid,
     Printable,
     Report,
-    call_line,
     counts,
     evenly_spaced,
     fixed,
@@ -238,7 +237,7 @@ class CoxPath(Printable):
             f"alpha= {self.alpha:g}, {len(self.data.columns):,} coefficients, {len(self)} lambdas"
         )
         return [
-            call_line("coxnet", self.data.call.written),
+            self.data.call.describe("coxnet"),
             f"{size}\n{self.data.observations.describe()}",
             Grid(steps, columns),
             f"The path ends, {self.stop_reason}.\n"

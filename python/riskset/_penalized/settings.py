@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .. import _core
 from .._arguments import check_count, check_flag, check_number
 from .._errors import DataError, FormulaError, listing, shorten, suggestion
 from .._formula.design import Design
 from .._frame.model_data import ModelData
-from .._tables.columns import read_numbers
+from .._tables.columns import by_name, read_numbers
 from .._types import Floats
 
 _MOST_LAMBDAS = 100_000
@@ -125,9 +124,8 @@ def _columns_of_term(text: object, design: Design) -> range | None:
 def _by_column(given: Any, design: Design, name: str, default: float) -> Floats:
     """One number for all, an array, or a mapping by term or coefficient name."""
     values = np.full(design.n_columns, default)
-    if isinstance(given, pd.Series) and not pd.api.types.is_numeric_dtype(given.index):
-        given = given.to_dict()
-    if isinstance(given, Mapping):
+    if given is not None and isinstance(given := by_name(given, design.names), Mapping):
+        given = {str(key): value for key, value in given.items()}
         terms = dict(zip(design.labels, design.spans, strict=True))
         terms |= {
             label[1:-1]: span

@@ -1,26 +1,25 @@
-"""`validate`: the bootstrap that repeats a model's whole selection."""
+"""`validate`: how a model's whole procedure does on rows that it has not seen."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from itertools import repeat
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from .. import _core
-from .._arguments import check_count
+from .._arguments import check_choice, check_count
 from .._display.metric_plots import plot_inclusion
 from .._display.report import MOST_ROWS, Grid, Printable, Report, fixed
 from .._errors import ConvergenceWarning, DataError, warn
 from .._executors import CHUNKS, local_threads, map_chunks, split
-from .._frame.observations import Observations
+from .._frame.parcel import Parcel
 from .._model.fitted_model import FittedModel
-from .._model.procedure import Procedure
-from .._running import ProgressBar, check_cancelled
-from .._types import Floats, Ints
+from .._running import ProgressBar
+from .._types import Floats
+from .schemes import N_FOLDS, Bootstrap, NestedCrossValidation, Refit, Scheme, judge
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,8 +27,7 @@ if TYPE_CHECKING:
 _MEASURES = ["concordance", "slope"]
 #: Rows times terms, over the resamples of one chunk.
 _CHUNK_VALUES = 200_000
-#: The optimism, the chosen terms and whether the fit diverged; or why it failed.
-_Outcome = tuple[Floats, Sequence[int], bool] | str
+_SCHEMES = {"bootstrap": Bootstrap, "cv": NestedCrossValidation}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,18 +38,20 @@ class Validation(Printable):
     ----------
     procedure : str
         What each resample repeated.
+    method : str
     n_boot, n_failed : int
-        The resamples asked for, and those that gave no model.
+        The refits asked for, and those that gave no model.
     n_diverged : int
         The resamples with an infinite coefficient. They have a concordance but no slope.
     """
 
     procedure: str
+    method: str
     n_boot: int
     n_failed: int
     n_diverged: int
     _apparent: Floats
-    _optimism: Floats
+    _corrected: Floats
     _inclusion: pd.Series
     _chosen: list[str]
 
@@ -60,8 +60,8 @@ class Validation(Printable):
         """``apparent``, ``optimism`` and ``corrected``, for ``concordance`` and ``slope``."""
         columns = {
             "apparent": self._apparent,
-            "optimism": self._optimism,
-            "corrected": self._apparent - self._optimism,
+            "optimism": self._apparent - self._corrected,
+            "corrected": self._corrected,
         }
         return pd.DataFrame(columns, _MEASURES, copy=True)
 
@@ -80,9 +80,9 @@ class Validation(Printable):
         return plot_inclusion(ax, self._inclusion, self._chosen, title)
 
     def _report(self) -> Report:
+        title = "Bootstrap" if self.method == "bootstrap" else f"Nested {N_FOLDS}-fold"
         heading = (
-            f"Bootstrap validation of {self.procedure}: {self.n_boot} resamples, {self.n_failed} "
-            "failed"
+            f"{title} validation of {self.procedure}: {self.n_boot} refits, {self.n_failed} failed"
         )
         if self.n_diverged:
             heading += (
@@ -101,22 +101,28 @@ class Validation(Printable):
 def validate(
     model: FittedModel,
     *,
+    method: str | None = None,
     n_boot: int = 200,
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool | None = None,
     executor: Executor | None = None,
 ) -> Validation:
-    """Correct the concordance and the calibration slope for overfitting, by the bootstrap.
+    """Correct the concordance and the calibration slope for overfitting.
 
-    Each resample repeats the way the model was chosen: `step`, `best_subset`, or `cv_coxnet` with
-    ``at("min")`` or ``at("1se")`` and any `refit`. The optimism is how much better the models do on
-    their own resamples than on the data. Clusters are resampled whole.
+    Each refit repeats the way the model was chosen: `step`, `best_subset`, or `cv_coxnet` with
+    ``at("min")`` or ``at("1se")`` and any `refit`. Clusters and small strata stay whole.
 
     Parameters
     ----------
     model : CoxFit or PenalizedFit
-    n_boot, seed : int
+    method : {"bootstrap", "cv"}, optional
+        The bootstrap subtracts how much better the refits do on their own samples than on the data.
+        That is too little for a model that can learn its rows by heart, so a penalised model or its
+        refit defaults to "cv": repeated ten-fold cross-validation of the whole procedure.
+    n_boot : int
+        The number of refits, by either method.
+    seed : int
     n_jobs, progress
         As for `step`.
     executor : concurrent.futures.Executor, optional
@@ -134,6 +140,9 @@ def validate(
             f"validate needs a fitted model that has its data, not {type(model).__name__}. See "
             ".best and .at()."
         )
+    if method is None:
+        method = "cv" if model.procedure.can_memorise else "bootstrap"
+    check_choice("method", method, _SCHEMES)
     check_count("n_boot", n_boot, 1, 100_000)
     check_count("seed", seed, 0, 2**64)
     used = model.data.observations
@@ -146,7 +155,8 @@ def validate(
     # Each finished chunk wakes this thread, which takes a core from the work.
     local_parts = max(n_boot * used.n * len(labels) // _CHUNK_VALUES, 6 * local_threads(n_jobs))
     parts = split(n_boot, local_parts if executor is None else CHUNKS)
-    chunks = ((model.procedure, used, seed, part) for part in parts)
+    scheme = _SCHEMES[method](model.procedure, used, model.data.call.ties, seed)
+    chunks = zip(repeat(Parcel(scheme)), parts, strict=False)
     results = map_chunks(
         _run, chunks, len(parts), executor, n_jobs, ProgressBar("validate", progress)
     )
@@ -160,49 +170,20 @@ def validate(
             f"{failures[0]}",
             ConvergenceWarning,
         )
-    # A resample that chooses no term has no slope.
-    optimism = pd.DataFrame([gap for gap, _, _ in good]).mean().to_numpy()
-    times_chosen = np.bincount([k for _, terms, _ in good for k in terms], minlength=len(labels))
-    inclusion = pd.Series(times_chosen / len(good), pd.Index(labels, name="term"), name="inclusion")
-    apparent = _judge(model.data.engine, *model.in_engine)
-    chosen = [model.design.labels[k] for k in model.design.terms_using(model.estimate.coef)]
-    n_diverged = sum(diverges for _, _, diverges in good)
+    apparent = judge(model.data.engine, model.in_engine)
+    times_chosen = np.bincount([k for refit in good for k in refit.terms], minlength=len(labels))
     return Validation(
-        procedure, n_boot, len(failures), n_diverged, apparent, optimism, inclusion, chosen
+        procedure,
+        method,
+        n_boot,
+        len(failures),
+        sum(refit.diverges for refit in good),
+        apparent,
+        scheme.corrected(good, apparent),
+        pd.Series(times_chosen / len(good), pd.Index(labels, name="term"), name="inclusion"),
+        [model.design.labels[k] for k in model.design.terms_using(model.estimate.coef)],
     )
 
 
-def _judge(engine: _core.Data, columns: Sequence[int], coef: Any) -> Floats:
-    concordance = engine.concordance((columns, coef), False, None, None)["estimate"]
-    return np.array([concordance, engine.calibration_slope((columns, coef))])
-
-
-def _run(chunk: tuple[Procedure, Observations, int, range]) -> list[_Outcome]:
-    procedure, used, seed, resamples = chunk
-    units = used.cluster_codes()
-    n_units, outcomes = int(units.max()) + 1, list[_Outcome]()
-    for resample in resamples:
-        check_cancelled()
-        rng = np.random.default_rng([seed, resample])
-        draws = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
-        copies = draws.astype(np.uint32)[units]
-        try:
-            has_events = copies[used.y.event].any()
-            outcomes.append(
-                _optimism(procedure, copies, rng) if has_events else "It has no events."
-            )
-        except DataError as error:
-            outcomes.append(str(error))
-    return outcomes
-
-
-def _optimism(procedure: Procedure, copies: Ints, rng: np.random.Generator) -> _Outcome:
-    choice = procedure.repeat(copies, rng)
-    own, model = choice.engine.resampled(copies), (choice.columns, choice.coef)
-    gap = _judge(own, *model) - _judge(choice.engine, *model)
-    if np.isnan(gap[0]):
-        return "It has no comparable pair of rows."
-    # Such a slope would say only where Newton's method happened to stop.
-    if choice.diverges:
-        gap[1] = np.nan
-    return gap, choice.terms, choice.diverges
+def _run(chunk: tuple[Parcel[Scheme], range]) -> list[Refit | str]:
+    return chunk[0].content.run(chunk[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -35,12 +36,20 @@ class Candidate:
     members: Members
     loglik: float
     rank: int
-    coef: Sequence[float] = ()
-    converged: bool = True
-    diverges: bool = False
+    df: float
+    coef: Sequence[float]
+    converged: bool
+    diverges: bool
+    #: With `df`, what a criterion takes: equation (21).
+    adjusted_loglik: float
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the likelihood is at its maximum, or on its way to a limit at infinity."""
+        return self.converged or self.diverges
 
     def criterion(self, k: float) -> float:
-        return -2 * self.loglik + k * self.rank
+        return -2 * self.adjusted_loglik + k * self.df if self.is_settled else math.nan
 
 
 class Candidates:
@@ -69,7 +78,7 @@ class Candidates:
 
         #: Whether the starting model was itself chosen from the data.
         self.follows_selection = fit.procedure.selects
-        self.data, self.options = fit.data, fit.options.for_refit()
+        self.data, self.options, self.robust = fit.data, fit.options.for_refit(), fit.robust
         variables = {**own.variables, **(upper.variables if upper else {})}
         self._whole = Formula(own.response, variables, own.terms)
         if new:
@@ -165,16 +174,28 @@ class Candidates:
             return self._pool.engine, found
 
     def fit(
-        self, models: Sequence[Members], near: Candidate | None = None, copies: Any = None
+        self, models: Sequence[Members], near: Candidate | None = None, copies: Ints | None = None
     ) -> list[Candidate]:
         """Fit each model, starting from `near`. `copies` gives a bootstrap sample of the rows."""
         engine, (*columns, known) = self.locate([*models, near.members if near else ()])
-        engine = engine if copies is None else engine.resampled(copies)
+        engine = self.weighted(engine, copies)
         start = (known, near.coef if near else [])
         batches = (columns[at : at + _BATCH] for at in range(0, len(models), _BATCH))
         limits = self.options.max_iter, self.options.tol
         fits = chain.from_iterable(engine.candidates(start, batch, *limits) for batch in batches)
-        return [Candidate(members, *fit) for members, fit in zip(models, fits, strict=True)]
+        return [self.candidate(members, fit) for members, fit in zip(models, fits, strict=True)]
+
+    def weighted(self, engine: _core.Data, copies: Ints | None = None) -> _core.Data:
+        """With the fit's clusters if it is robust, and as a resample if there are `copies`."""
+        if self.robust:
+            engine = engine.clustered(self.data.observations.cluster_codes())
+        return engine if copies is None else engine.resampled(copies)
+
+    def candidate(
+        self, members: Members, fit: tuple[float, int, float, list[float], bool, bool]
+    ) -> Candidate:
+        adjusted = self.data.observations.on_unit_weights(fit[0]) if self.robust else fit[0]
+        return Candidate(members, *fit, adjusted)
 
     def __getstate__(self) -> dict[str, Any]:
         # Unpickled data has its columns renumbered.

@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._arguments import check_choice
 from .._cox.cox_fit import CoxFit, check_fit
+from .._cox.model_tests import wald_of_added
 from .._distributions import chi_square_p
-from .._errors import DataError, FormulaError
+from .._errors import ConvergenceWarning, DataError, FormulaError, listing, warn
+from .._frame.model_data import build_engine
 from .._frame.observations import same_values
 from .._metrics.concordance import concordance
-from .candidates import Candidates, Members
+from .candidates import Candidate, Candidates, Members
 from .nesting import is_nested
-from .scope import penalty_per_column, read_scope, scope_formula, warn_if_robust
+from .scope import penalty_per_column, read_scope, scope_formula
 
 
-def anova(*fits: CoxFit) -> pd.DataFrame:
-    """Likelihood-ratio tests: of one fit's terms in turn, or between nested fits.
+def anova(*fits: CoxFit, test: str | None = None) -> pd.DataFrame:
+    """Tests of one fit's terms in turn, or between nested fits.
+
+    Parameters
+    ----------
+    test : {"lr", "wald"}, optional
+        The default is the likelihood ratio, or for a robust fit the robust Wald test. For a term
+        whose coefficient may be infinite, that is the likelihood ratio over the design effect.
 
     Returns
     -------
@@ -36,28 +46,33 @@ def anova(*fits: CoxFit) -> pd.DataFrame:
     ~ ageGroup4 + employment -377.760  4.567  2.0  0.102
     """
     _check_comparable(fits, "anova")
-    if stopped := [fit for fit in fits if not fit.converged]:
-        raise DataError(
-            f"{_label(stopped[0])} has not converged, so its likelihood cannot be tested. "
-            "Raise max_iter."
-        )
+    by_wald = _is_wald(fits[0], test)
     if len(fits) == 1:
         pool = Candidates(fits[0])
-        models = pool.fit([pool.start[:size] for size in range(len(pool.start))])
-        logliks = [*(model.loglik for model in models), fits[0].loglik]
-        ranks, names = [*(model.rank for model in models), fits[0].df], ["NULL", *fits[0].terms]
+        models = [pool.start[:size] for size in range(len(pool.start) + 1)]
+        found = pool.fit(models[:-1])
+        _warn_of_unconverged(found, ["NULL", *fits[0].terms])
+        logliks = [
+            *(model.loglik if model.is_settled else np.nan for model in found),
+            fits[0].loglik,
+        ]
+        ranks, names = [*(model.rank for model in found), fits[0].df], ["NULL", *fits[0].terms]
+        walds = [_wald(pool, *pair) for pair in pairwise(models)] if by_wald else None
     else:
-        for pair in pairwise(fits):
-            small, large = sorted(pair, key=lambda fit: fit.df)
+        pairs = [sorted(pair, key=lambda fit: fit.df) for pair in pairwise(fits)]
+        for small, large in pairs:
             if not is_nested(small, large):
                 raise DataError(
-                    f"{_label(small)} and {_label(large)} are not nested, so there is no "
-                    "likelihood-ratio test between them. Use compare() for AIC and BIC."
+                    f"{_label(small)} and {_label(large)} are not nested, so there is no test "
+                    "between them. Use compare() for AIC and BIC."
                 )
         logliks, ranks = [fit.loglik for fit in fits], [fit.df for fit in fits]
-        names = [_label(fit) for fit in fits]
-    warn_if_robust(fits)
-    chisq, df = 2 * np.abs(np.diff([np.nan, *logliks])), np.abs(np.diff([np.nan, *ranks]))
+        names, walds = (
+            list(map(_label, fits)),
+            [_wald_between(*p) for p in pairs] if by_wald else None,
+        )
+    chisq = np.append(np.nan, 2 * np.abs(np.diff(logliks)) if walds is None else walds)
+    df = np.abs(np.diff([np.nan, *ranks]))
     columns = {"loglik": logliks, "chisq": chisq, "df": df, "p": chi_square_p(chisq, df)}
     return pd.DataFrame(columns, names)
 
@@ -78,7 +93,12 @@ def compare(*fits: CoxFit, **named_fits: CoxFit) -> pd.DataFrame:
     """
     every = [*fits, *named_fits.values()]
     _check_comparable(every, "compare")
-    warn_if_robust(every)
+    if diverging := [_label(fit) for fit in every if fit.diverging]:
+        warn(
+            f"{listing(diverging)} has a coefficient that may be infinite, so its criteria and its "
+            "concordance flatter it.",
+            ConvergenceWarning,
+        )
     columns = {
         name: np.array([getattr(fit, name) for fit in every])
         for name in ("df", "loglik", "aic", "bic")
@@ -88,7 +108,9 @@ def compare(*fits: CoxFit, **named_fits: CoxFit) -> pd.DataFrame:
     return pd.DataFrame(columns, [*map(_label, fits), *named_fits])
 
 
-def drop1(fit: CoxFit, scope: Any = None, *, k: float | str = 2) -> pd.DataFrame:
+def drop1(
+    fit: CoxFit, scope: Any = None, *, k: float | str = 2, test: str | None = None
+) -> pd.DataFrame:
     """The effect of leaving out each term, on the fit's own rows.
 
     Parameters
@@ -97,6 +119,8 @@ def drop1(fit: CoxFit, scope: Any = None, *, k: float | str = 2) -> pd.DataFrame
         The terms to try. By default, those that are not part of an interaction.
     k : float or "bic"
         The penalty for each coefficient.
+    test : {"lr", "wald"}, optional
+        As for `anova`.
 
     Returns
     -------
@@ -114,13 +138,14 @@ def drop1(fit: CoxFit, scope: Any = None, *, k: float | str = 2) -> pd.DataFrame
     terms = pool.moves(pool.start)[0]
     if scope is not None and not isinstance(scope, dict):
         terms = pool.positions(scope_formula(fit, scope).predictors, pool.start)
-    return _single_terms(fit, pool, terms, [pool.without(pool.start, term) for term in terms], k)
+    models = [pool.without(pool.start, term) for term in terms]
+    return _single_terms(pool, terms, models, k, _is_wald(fit, test))
 
 
-def add1(fit: CoxFit, scope: Any, *, k: float | str = 2) -> pd.DataFrame:
+def add1(fit: CoxFit, scope: Any, *, k: float | str = 2, test: str | None = None) -> pd.DataFrame:
     """The effect of adding each term of `scope` whose margins the fit already has.
 
-    All models use the rows that are complete for the whole scope. The table is as for `drop1`.
+    All models use the rows that are complete for the whole scope. The rest is as for `drop1`.
 
     Examples
     --------
@@ -132,21 +157,59 @@ def add1(fit: CoxFit, scope: Any, *, k: float | str = 2) -> pd.DataFrame:
     terms = pool.moves(pool.start)[1]
     if not terms:
         raise FormulaError("The scope has no term that the model lacks.")
-    return _single_terms(fit, pool, terms, [pool.with_term(pool.start, term) for term in terms], k)
+    models = [pool.with_term(pool.start, term) for term in terms]
+    return _single_terms(pool, terms, models, k, _is_wald(fit, test))
 
 
 def _single_terms(
-    fit: CoxFit, pool: Candidates, terms: list[int], models: list[Members], k: float | str
+    pool: Candidates, terms: list[int], models: list[Members], k: float | str, by_wald: bool
 ) -> pd.DataFrame:
     penalty = penalty_per_column(k, pool.data.observations.n_events)
-    warn_if_robust([fit])
-    (current,) = pool.fit([pool.start])
+    (current,), index = pool.fit([pool.start]), ["<none>", *map(pool.label, terms)]
     others = pool.fit(models, current)
+    _warn_of_unconverged([current, *others], index)
+    if by_wald:
+        chisq = [_wald(pool, *sorted((pool.start, model), key=len)) for model in models]
+    else:
+        chisq = [abs(other.criterion(0) - current.criterion(0)) for other in others]
     df = np.array([np.nan, *(abs(other.rank - current.rank) for other in others)])
-    chisq = np.array([np.nan, *(2 * abs(other.loglik - current.loglik) for other in others)])
-    aic = np.array([model.criterion(penalty) for model in [current, *others]])
-    index = ["<none>", *map(pool.label, terms)]
-    return pd.DataFrame({"df": df, "aic": aic, "chisq": chisq, "p": chi_square_p(chisq, df)}, index)
+    aic = [model.criterion(penalty) for model in [current, *others]]
+    p = chi_square_p([np.nan, *chisq], df)
+    return pd.DataFrame({"df": df, "aic": aic, "chisq": [np.nan, *chisq], "p": p}, index)
+
+
+def _is_wald(fit: CoxFit, test: str | None) -> bool:
+    if test is not None:
+        check_choice("test", test, ("lr", "wald"))
+    if fit.robust and test == "lr":
+        raise DataError(
+            "A likelihood ratio assumes independent rows and no sampling weights, so a robust fit "
+            'cannot have test="lr". Leave it out for the robust Wald test.'
+        )
+    return fit.robust or test == "wald"
+
+
+def _wald(pool: Candidates, small: Members, large: Members) -> float:
+    engine, (inner, outer) = pool.locate([small, large])
+    unit = pool.data.observations.mean_weight if pool.robust else 1.0
+    return wald_of_added(pool.weighted(engine), inner, outer, pool.options, unit)
+
+
+def _wald_between(small: CoxFit, large: CoxFit) -> float:
+    """On the columns of both, which need share no name."""
+    used, blocks = small.data.observations, [small.data.values(), large.data.values()]
+    both = replace(small.data, engine=build_engine(used, small.ties, blocks, used.n, None))
+    inner, width = range(len(small.data.columns)), sum(block.shape[1] for block in blocks)
+    unit = used.mean_weight if large.robust else 1.0
+    return wald_of_added(both.engine_for(large.robust), inner, range(width), large.options, unit)
+
+
+def _warn_of_unconverged(models: Sequence[Candidate], labels: Sequence[str]) -> None:
+    if stopped := [x for x, model in zip(labels, models, strict=False) if not model.is_settled]:
+        warn(
+            f"The fit for {listing(stopped)} did not converge, so it is NaN. Raise max_iter.",
+            ConvergenceWarning,
+        )
 
 
 def _label(fit: CoxFit) -> str:
@@ -156,9 +219,16 @@ def _label(fit: CoxFit) -> str:
 def _check_comparable(fits: Sequence[CoxFit], function: str) -> None:
     if not fits:
         raise DataError(f"{function} needs at least one fit.")
-    first = check_fit(fits[0], function)
+    if stopped := [
+        fit for fit in fits if not (check_fit(fit, function).converged or fit.diverging)
+    ]:
+        raise DataError(
+            f"{_label(stopped[0])} has not converged, so its likelihood cannot be compared. "
+            "Raise max_iter."
+        )
+    first = fits[0]
     for fit in fits[1:]:
-        a, b = first.data.observations, check_fit(fit, function).data.observations
+        a, b = first.data.observations, fit.data.observations
         if not a.has_same_rows(b):
             raise DataError(
                 f"{_label(first)} and {_label(fit)} were fitted to different rows ({a.n:,} and "
@@ -169,6 +239,8 @@ def _check_comparable(fits: Sequence[CoxFit], function: str) -> None:
         for what, is_same in (
             ("strata", same_values(one, other, 0)),
             ("tie rules", first.ties == fit.ties),
+            ("variances (robust or not)", first.robust == fit.robust),
+            ("clusters", not fit.robust or np.array_equal(a.cluster_codes(), b.cluster_codes())),
         ):
             if not is_same:
                 raise DataError(

@@ -3,23 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from .._arguments import check_number
 from .._cox.cox_fit import CoxFit
-from .._errors import DataError, InferenceWarning, listing, warn
+from .._errors import DataError, listing
 from .._formula.terms import Formula
-
-
-def warn_if_robust(fits: Sequence[CoxFit]) -> None:
-    if any(fit.robust for fit in fits):
-        warn(
-            "Likelihood-ratio tests and AIC assume independent rows and no sampling weights, so "
-            "they are not valid for a fit with a robust variance. Prefer the Wald tests of "
-            "summary().",
-            InferenceWarning,
-        )
 
 
 def penalty_per_column(k: float | str, n_events: int) -> float:

@@ -12,10 +12,11 @@ import numpy as np
 from .._arguments import check_choice
 from .._cox.cox_fit import CoxFit, check_fit
 from .._display.report import Grid, as_text, fixed
+from .._errors import DataError, listing
 from .._running import running
 from .._types import Ints
 from .candidates import Candidate, Candidates, Search
-from .scope import penalty_per_column, read_scope, warn_if_robust
+from .scope import penalty_per_column, read_scope
 
 #: A smaller gain is rounding error.
 _LEAST_GAIN = 1e-7
@@ -48,6 +49,11 @@ class Stepwise(Search):
             models += [pool.with_term(current.members, k) for k in adds]
             labels = [f"- {pool.label(k)}" for k in drops] + [f"+ {pool.label(k)}" for k in adds]
             moves = list(zip(labels, pool.fit(models, current, copies), strict=True))
+            if stopped := [x or "the model" for x, m in [path[-1], *moves] if not m.is_settled]:
+                raise DataError(
+                    f"The fit of {listing(stopped)} did not converge, so the best move is not "
+                    "known. Raise max_iter."
+                )
             # As in R, a term that is wholly aliased goes first, and adding one is no move.
             if idle := [move for move in moves[: len(drops)] if move[1].rank == current.rank]:
                 path.append(idle[-1])
@@ -78,7 +84,7 @@ def step(
 
     An interaction enters only after its margins, and a margin leaves only after its interactions.
     Every model uses the rows that are complete for the whole scope. Strata, clusters and offsets
-    always stay.
+    always stay. For a robust fit the criterion is adjusted for its clusters and weights.
 
     Parameters
     ----------
@@ -111,14 +117,13 @@ def step(
     with running(n_jobs, progress, "step"):
         pool = Candidates(fit, lower, None if direction == "backward" else upper)
         search = Stepwise(pool, penalty_per_column(k, pool.data.observations.n_events), direction)
-        warn_if_robust([fit])
         labels, models = zip(
             *search.search(show=partial(_print_step, search) if trace else None), strict=True
         )
         history = {
             "step": list(labels),
             "df": -np.diff([model.rank for model in models], prepend=np.nan),
-            "deviance": np.abs(2 * np.diff([model.loglik for model in models], prepend=np.nan)),
+            "deviance": np.abs(2 * np.diff([m.adjusted_loglik for m in models], prepend=np.nan)),
             "aic": [model.criterion(search.k) for model in models],
         }
         return search.final_fit(models[-1].members, history)

@@ -17,10 +17,13 @@ from .._errors import DataError, FormulaError
 from .._running import running
 from .._types import Ints
 from .candidates import Candidate, Candidates, Members, Search
-from .scope import penalty_per_column, read_scope, warn_if_robust
+from .scope import penalty_per_column, read_scope
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+#: Design effects have no lower bound, so the search can rule out far fewer models.
+_MOST_ROBUST_TERMS = 20
 
 
 class Exhaustive(Search):
@@ -30,15 +33,16 @@ class Exhaustive(Search):
         return self.candidates.fit([self.search(None, copies)[0].members], None, copies)[0]
 
     def search(self, per_size: int | None, copies: Ints | None = None) -> list[Candidate]:
-        """The kept models, best first, without their coefficients."""
+        """The kept models, best first."""
         pool = self.candidates
         everything = self._ordered(range(len(pool.terms)))
         fixed_terms = pool.required.union(*(pool.margins[k] for k in pool.required))
         free = [k for k in everything if k not in fixed_terms]
-        if len(free) > _core.MOST_FREE_TERMS:
+        most = _MOST_ROBUST_TERMS if pool.robust else _core.MOST_FREE_TERMS
+        if len(free) > most:
             raise DataError(
-                f"best_subset is limited to {_core.MOST_FREE_TERMS} terms to choose from, not "
-                f"{len(free):,}. Use step or cv_coxnet."
+                f"best_subset is limited to {most} terms to choose from"
+                f"{' in a robust fit' * pool.robust}, not {len(free):,}. Use step or cv_coxnet."
             )
         engine, (columns,) = pool.locate([everything])
         by_term, at = {}, 0
@@ -52,15 +56,13 @@ class Exhaustive(Search):
             by_term[k], at = columns[at : at + width], at + width
         bits = {k: 1 << position for position, k in enumerate(free)}
         terms = [(by_term[k], sum(bits.get(margin, 0) for margin in pool.margins[k])) for k in free]
-        engine = engine if copies is None else engine.resampled(copies)
+        engine = pool.weighted(engine, copies)
         fixed_columns = [j for k in everything if k in fixed_terms for j in by_term[k]]
         limits = pool.options.max_iter, pool.options.tol
         kept = engine.best_subsets(fixed_columns, terms, self.k, per_size, *limits)
         models = [
-            Candidate(
-                tuple(k for k in everything if k in fixed_terms or mask & bits[k]), loglik, rank
-            )
-            for mask, loglik, rank in kept
+            pool.candidate(tuple(k for k in everything if k in fixed_terms or mask & bits[k]), fit)
+            for mask, fit in kept
         ]
         return sorted(
             models, key=lambda model: (round(model.criterion(self.k), 7), len(model.members))
@@ -141,7 +143,8 @@ def best_subset(
     Parameters
     ----------
     fit, scope, k, n_jobs, progress
-        As for `step`. Marginality and the lower scope are respected. At most 30 terms can be free.
+        As for `step`. Marginality and the lower scope are respected. At most 30 terms can be free,
+        or 20 for a robust fit.
     n_best : int
         How many models of each size to keep.
 
@@ -159,7 +162,6 @@ def best_subset(
         pool = Candidates(fit, lower, upper)
         check_width(pool.data.design, pool.data.observations.n)
         search = Exhaustive(pool, penalty_per_column(k, pool.data.observations.n_events))
-        warn_if_robust([fit])
         models = search.search(n_best)
         best = search.final_fit(models[0].members)
     return BestSubsets(best, search.k, list(map(pool.label, range(len(pool.terms)))), models)

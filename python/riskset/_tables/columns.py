@@ -5,6 +5,8 @@ from __future__ import annotations
 import datetime
 import decimal
 import numbers
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,12 @@ _DAY = np.timedelta64(86_400, "s")
 _ENGINE_TYPES = {np.dtype(kind) for kind in (np.float64, np.float32, np.int64, np.int8, np.uint8)}
 
 
+def is_from(value: object, library: str, *types: str) -> bool:
+    """Whether it has one of a library's types, without importing that library."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, name) for name in types))
+
+
 def engine_array(values: Array) -> Array:
     """Numbers in a type that the engine reads in place."""
     dtype = values.dtype
@@ -33,12 +41,15 @@ def read_column(values: Any, label: str) -> Value:
     """Read a pandas or polars Series, an Arrow array, a NumPy array or a list."""
     if isinstance(values, pd.Series | pd.Index):
         values = np.asarray(values.values) if isinstance(values.dtype, np.dtype) else values.array
-    elif type(values).__module__.partition(".")[0] in ("polars", "pyarrow"):
-        return _read_foreign(values, label)
+    elif is_from(values, "polars", "Series"):
+        return _read_polars(values, label)
+    elif is_from(values, "pyarrow", "Array", "ChunkedArray"):
+        return _read_arrow(values, label)
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return _read_extension(values, label)
     if isinstance(values, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(values), None, values.data)  # type: ignore[call-overload]
+        blank: Any = np.array("NaT", values.dtype) if values.dtype.kind in "mM" else None
+        values = np.where(np.ma.getmaskarray(values), blank, values.data)
     # NumPy would turn a list that mixes kinds into text, or round its long whole numbers.
     is_plain = isinstance(values, (list, range)) and all(
         type(value) is float or (type(value) is int and abs(value) < 2**53) for value in values
@@ -73,10 +84,14 @@ def _read_numpy(array: Array, label: str) -> Value:
     if kind == "m":
         return np.asarray(array / _DAY)
     if kind == "M":
-        return Dates((array - np.datetime64(0, "s")) / _DAY)
+        return _dates(array)
     if kind in "OUST":
         return _read_objects(array.astype(object, copy=False), label)
     raise DataError(f"{label} has the type {array.dtype}, which a model cannot use.")
+
+
+def _dates(moments: Array, zone: Any = None) -> Dates:
+    return Dates((moments - np.datetime64(0, "s")) / _DAY, zone)
 
 
 def _whole_numbers(values: Array, missing: Bools | None) -> Value:
@@ -98,9 +113,9 @@ def _read_extension(array: Any, label: str) -> Value:
         levels = [_label(level) for level in dtype.categories.tolist()]
         return Factor.of_labels(array.codes, levels, ordered=bool(dtype.ordered))
     if isinstance(dtype, pd.ArrowDtype):
-        return _read_foreign(array.__arrow_array__(), label)
+        return _read_arrow(array.__arrow_array__(), label)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return _read_numpy(array.tz_convert(None).to_numpy(), label)
+        return _dates(array.tz_convert(None).to_numpy(), dtype.tz)
     if dtype.kind in "fiub":
         if dtype.kind != "b" and not array.isna().any():
             return _read_numpy(np.asarray(array), label)
@@ -112,9 +127,17 @@ def _read_extension(array: Any, label: str) -> Value:
     return _read_objects(array, label)
 
 
-def _read_foreign(series: Any, label: str) -> Value:
-    if type(series).__module__.startswith("pyarrow"):
-        return read_column(series.to_pandas(integer_object_nulls=True), label)
+def _read_arrow(array: Any, label: str) -> Value:
+    if not sys.modules["pyarrow"].types.is_dictionary(array.type):
+        return read_column(array.to_pandas(integer_object_nulls=True), label)
+    # pandas refuses a dictionary that holds a null, or a value twice.
+    array = array.combine_chunks() if hasattr(array, "chunks") else array
+    labels = ["" if pd.isna(value) else _label(value) for value in array.dictionary.to_pylist()]
+    codes = array.indices.cast("int64").fill_null(-1).to_numpy()
+    return Factor.of_labels(codes, labels, ordered=array.type.ordered)
+
+
+def _read_polars(series: Any, label: str) -> Value:
     if str(series.dtype).endswith("Int128"):
         return _read_objects(np.array(series.to_list(), object), label)
     if series.dtype.is_integer() and series.has_nulls():
@@ -131,6 +154,8 @@ def _read_foreign(series: Any, label: str) -> Value:
         levels = series.unique().drop_nulls().to_list()
         codes = _codes(series.cast(pl.String).cast(pl.Enum(levels)))
         return Factor.of_labels(codes, levels, is_text=True)
+    if isinstance(dtype, pl.Datetime):
+        return _dates(series.to_numpy(), dtype.time_zone)
     if dtype == pl.Boolean:
         return Logical(series.cast(pl.Float64).to_numpy())
     return read_column(series.to_numpy(), label)
@@ -185,15 +210,23 @@ def _read_objects(array: Any, label: str) -> Value:
     if all_are(numbers.Real, decimal.Decimal, np.bool_):
         return by_code.look_up(values)
     if all_are(datetime.date, np.datetime64):
-        days = _read_numpy(pd.to_datetime(values, utc=True).tz_convert(None).to_numpy(), label)
-        assert isinstance(days, Dates)
-        return Dates(by_code.look_up(days.days))
+        days = _dates(pd.to_datetime(values, utc=True).tz_convert(None).to_numpy()).days
+        return Dates(by_code.look_up(days), getattr(values[0], "tzinfo", None))
     texts = [repr(float(v)) if isinstance(v, float) and v % 1 else _label(v) for v in values]
     text = Factor.of_labels(codes, texts, is_text=True)
     numerals = [read_numeral(level) for level in text.levels]
     # A sheet mixes number cells with numbers typed as text; the real ones settle the kind.
     is_numeric = None not in numerals and any(issubclass(kind, numbers.Number) for kind in kinds)
     return text.look_up(np.array(numerals, float)) if is_numeric else text
+
+
+def by_name(values: Any, names: Sequence[str]) -> Any:
+    """A Series as a dict, unless its index only counts positions."""
+    if not isinstance(values, pd.Series):
+        return values
+    named = dict(zip(map(str, values.index), values, strict=True))
+    is_named = not pd.api.types.is_numeric_dtype(values.index) or named.keys() <= set(names)
+    return named if is_named and len(named) == len(values) else values
 
 
 def labels_of(values: object) -> pd.Index | None:
@@ -204,9 +237,19 @@ def check_order(labels: pd.Index | None, reference: pd.Index | None, what: str, 
     """Refuse pandas values whose labels and positions would match different rows."""
     if labels is None or reference is None or len(labels) != len(reference):
         return
-    if not labels.equals(reference) and labels.isin(reference).all():
+    if labels.equals(reference):
+        return
+    one, two, numbered = (
+        labels.to_flat_index(),
+        reference.to_flat_index(),
+        pd.RangeIndex(len(labels)),
+    )
+    # Rows that were filtered, beside the same rows numbered afresh.
+    if any(a.equals(numbered) and b.is_monotonic_increasing for a, b in ((one, two), (two, one))):
+        return
+    if (one.isin(two) & (one.to_numpy(object) != two.to_numpy(object))).any():
         raise DataError(
-            f"{what} has the row labels of {other} in another order. If the rows already match by "
+            f"{what} has row labels of {other} in another order. If the rows already match by "
             "position, pass plain arrays (to_numpy()); if not, put both in the same order."
         )
 

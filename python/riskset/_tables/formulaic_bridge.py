@@ -11,10 +11,11 @@ from .._types import Floats
 
 
 def contrast_matrix(scheme: str, n_levels: int) -> Floats:
-    """Levels by columns, as R's `contr.poly` gives them."""
-    from formulaic.transforms.contrasts import PolyContrasts
+    """Levels by columns, as R's `contr.poly`, `contr.sum` and `contr.helmert` give them."""
+    from formulaic.transforms.contrasts import HelmertContrasts, PolyContrasts, SumContrasts
 
-    contrasts = {"polynomial": PolyContrasts}[scheme]()
+    schemes = {"polynomial": PolyContrasts, "sum": SumContrasts, "helmert": HelmertContrasts}
+    contrasts = schemes[scheme]()
     return np.array(contrasts.get_coding_matrix(range(n_levels)), float)
 
 

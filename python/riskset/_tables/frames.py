@@ -11,17 +11,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._errors import DataError
+from .._errors import DataError, shorten
 from .._types import Ints, Tabular
-from .columns import engine_array
+from .columns import engine_array, is_from
 from .table import Table, selector
 
 #: So many pandas columns, of under so many rows, cost more to fetch one by one than to copy.
 _MANY, _SHORT = 5, 1000
+#: The rows and columns in which a misplaced header is looked for.
+_PEEKED = 50
 _IS_PANDAS_3 = int(pd.__version__.partition(".")[0]) >= 3
 
 
 class _FrameTable(Table):
+    is_shared = True
+
     def __init__(self, frame: Any, names: Sequence[str], labels: pd.Index | None = None) -> None:
         self.frame = frame
         super().__init__(names, len(frame), labels)
@@ -33,6 +37,29 @@ class _FrameTable(Table):
         odd = {kind for kind in set(types) if not self._is_plain(kind)}
         others = compress(self.names, map(odd.__contains__, types)) if odd else ()
         return (self.positions.keys() & among).difference(others, self.repeated)
+
+    def why_absent(self, name: str) -> str:
+        """Whether the sheet seems to have been read with the wrong separator or header."""
+        for sign in (";", "\t", ",", "|", " "):
+            fields = (
+                [field.strip("\"' ") for field in self.names[0].split(sign)] if self.names else []
+            )
+            if name in fields and len(fields) > (2 if len(self.names) == 1 else len(self.names)):
+                return (
+                    f" It is part of the column {shorten(self.names[0])!r}, so the file was read "
+                    f"with the wrong separator. Read it with sep={sign!r}."
+                )
+        top = self.select(list(range(min(len(self.names), _PEEKED))))
+        top = top.take(np.arange(min(self.n_rows, _PEEKED)))
+        rows = zip(top.index, *map(top.raw_values, set(top.names) - top.repeated), strict=False)
+        for number, (label, *cells) in enumerate(rows, 1):
+            cells += label if isinstance(label, tuple) else [label]
+            if any(isinstance(cell, str) and cell.strip() == name for cell in cells):
+                return (
+                    f" That name is in row {number} of the data, so the file has a title above "
+                    f"its header. Read it with header={number}, or skiprows=."
+                )
+        return ""
 
     def _types(self) -> list[Any]:
         raise NotImplementedError
@@ -53,11 +80,14 @@ class PandasTable(_FrameTable):
     def take(self, rows: Ints) -> Table:
         return PandasTable(self.frame.take(rows))
 
+    def select(self, positions: list[int]) -> Table:
+        return PandasTable(self.frame.iloc[:, positions])
+
     def native(self, name: str) -> Any:
         return self.frame[self._keys[self.position(name)]]
 
     def blocks(self, names: Sequence[str]) -> list[Any]:
-        positions = selector([self.positions[name] for name in names])
+        positions = selector([self.positions[name] for name in names]) if names else []
         if len(names) >= _MANY and (
             self.n_rows < _SHORT or (_IS_PANDAS_3 and type(positions) is slice)
         ):
@@ -83,7 +113,16 @@ class ArrowTable(_FrameTable):
         return [name for name in stored if isinstance(name, str)]
 
     def take(self, rows: Ints) -> Table:
-        return ArrowTable(self.frame.take(rows))
+        # Arrow has no way to take from a view of strings.
+        pa, schema = sys.modules["pyarrow"], self.frame.schema
+        plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+        fields = [field.with_type(plain.get(field.type, field.type)) for field in schema]
+        has_views = not plain.keys().isdisjoint(schema.types)
+        frame = self.frame.cast(pa.schema(fields, schema.metadata)) if has_views else self.frame
+        return ArrowTable(frame.take(rows))
+
+    def select(self, positions: list[int]) -> Table:
+        return ArrowTable(self.frame.select(positions))
 
     def native(self, name: str) -> Any:
         return self.frame.column(self.position(name))
@@ -106,6 +145,9 @@ class PolarsTable(_FrameTable):
     def take(self, rows: Ints) -> Table:
         return PolarsTable(self.frame[rows])
 
+    def select(self, positions: list[int]) -> Table:
+        return PolarsTable(self.frame[:, positions])
+
     def native(self, name: str) -> Any:
         return self.frame.to_series(self.position(name))
 
@@ -125,10 +167,11 @@ def frame_or_none(data: Tabular) -> Table | None:
         return data
     if isinstance(data, pd.DataFrame):
         return PandasTable(data)
-    kind = type(data).__module__.partition(".")[0], type(data).__name__
-    if kind == ("polars", "DataFrame"):
+    if is_from(data, "polars", "DataFrame"):
         return PolarsTable(data)
-    return ArrowTable(data) if kind == ("pyarrow", "Table") else None
+    if is_from(data, "pyarrow", "Table", "RecordBatch"):
+        return ArrowTable(data)
+    return None
 
 
 def frame_table(data: Tabular) -> Table:

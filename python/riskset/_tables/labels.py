@@ -9,6 +9,11 @@ import unicodedata
 from collections.abc import Sequence
 
 _is_numeral = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII).fullmatch
+ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
+
+
+def quote_text(text: str) -> str:
+    return '"' + text.translate(ESCAPES).replace('"', '\\"') + '"'
 
 
 def read_numeral(text: str) -> float | None:

@@ -90,6 +90,11 @@ def matrix_table(x: Tabular, names: Sequence[str] | None = None) -> Table:
 
 
 def _dense(x: Any) -> Array:
+    if hasattr(x, "columns") or hasattr(x, "column_names"):
+        raise DataError(
+            f"The columns of a {type(x).__name__} cannot be read by name. Pass a pandas or polars "
+            "DataFrame, a pyarrow Table, or a plain array."
+        )
     if isinstance(x, np.ma.MaskedArray):
         x = np.ma.filled(x.astype(float), np.nan)
     try:

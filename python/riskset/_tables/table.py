@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -17,7 +17,9 @@ from .values import Value, take_rows
 
 
 class Table:
+    #: Whether a model may keep it, and whether its columns may even so be the caller's arrays.
     is_private = False
+    is_shared = False
     #: For a ready-made design: its columns, by the variables of the term that they belong to.
     term_columns: Mapping[tuple[str, ...], Sequence[str]] | None = None
 
@@ -42,11 +44,15 @@ class Table:
 
     def position(self, name: str) -> int:
         if name not in self.positions:
-            advice = suggestion(name, self.names) or f" Its columns are {listing(self.names)}."
+            advice = self.why_absent(name) or suggestion(name, self.names)
+            advice = advice or f" Its columns are {listing(self.names)}."
             raise FormulaError(f"The data has no column {shorten(name)!r}.{advice}")
         if name in self.repeated:
             raise DataError(f"The data has more than one column named {name!r}.")
         return self.positions[name]
+
+    def why_absent(self, name: str) -> str:
+        return ""
 
     def column(self, name: str) -> Value:
         return read_column(self.native(name), name)
@@ -88,6 +94,20 @@ class Table:
     def take(self, rows: Ints) -> Table:
         raise NotImplementedError
 
+    def copy_of(self, rows: Ints) -> Table:
+        """As `take`, which for every row may give a view."""
+        return self.take(rows[::-1])
+
+    def select(self, positions: list[int]) -> Table:
+        raise NotImplementedError
+
+    def only(self, names: Collection[str]) -> Table:
+        """A private table without the columns that are not needed, for sending to a worker."""
+        positions = [k for k, name in enumerate(self.names) if name in names]
+        if not self.is_shared or not 0 < len(positions) < len(self.names):
+            return self
+        return _relabelled(self.select(positions), self.labels)
+
 
 def selector(positions: list[int]) -> slice | list[int]:
     """A slice where one will do, since that makes no copy."""
@@ -128,10 +148,16 @@ class Group(Table):
     def blocks(self, names: Sequence[str]) -> list[Any]:
         return [block.take(self._rows, axis=0) for block in self._whole.blocks(tuple(names))]
 
+    def why_absent(self, name: str) -> str:
+        return self._whole.table.why_absent(name)
+
+    def only(self, names: Collection[str]) -> Table:
+        return _relabelled(self._whole.table.only(names).take(self._rows), self.index)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _relabelled, (self._whole.table.take(self._rows), self.index)
 
 
-def _relabelled(table: Table, labels: pd.Index) -> Table:
+def _relabelled(table: Table, labels: pd.Index | None) -> Table:
     table.labels, table.is_private = labels, True
     return table

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,9 @@ class Logical:
 
 @dataclass(frozen=True)
 class Dates:
+    #: Since 1970 in UTC, or by the clock if there is no zone.
     days: Floats
+    zone: Any = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Factor:
     levels: Sequence[str]
     ordered: bool = False
     is_text: bool = False
+    #: How a design codes it. Only a formula asks for anything else.
+    contrasts: str = "treatment"
 
     @classmethod
     def of_labels(
@@ -47,11 +51,18 @@ class Factor:
         factor = cls(codes, labels, ordered, is_text)
         return factor if len(levels) == len(labels) else factor.with_levels(levels)
 
+    def trimmed(self) -> Factor:
+        """White space around a label is no part of it."""
+        labels = [level.strip() for level in self.levels]
+        if labels == self.levels:
+            return self
+        return Factor.of_labels(self.codes, labels, ordered=self.ordered, is_text=self.is_text)
+
     def with_levels(self, levels: Sequence[str]) -> Factor:
         """Recode by label. A label that is not among `levels` becomes missing."""
         position = {level: k for k, level in enumerate(levels)}
         lookup = np.array([*(position.get(level, -1) for level in self.levels), -1], np.int32)
-        return Factor(lookup.take(self.codes), levels, self.ordered, self.is_text)
+        return Factor(lookup.take(self.codes), levels, self.ordered, self.is_text, self.contrasts)
 
     def used_levels(self, rows: Ints | None = None) -> list[str]:
         used, codes = np.zeros(len(self.levels) + 1, bool), take(self.codes, rows)
@@ -81,7 +92,7 @@ class Basis:
 Value: TypeAlias = Array | Logical | Dates | Factor | Basis
 
 
-def _payload(value: Value) -> Array:
+def payload(value: Value) -> Array:
     if isinstance(value, np.ndarray):
         return value
     if isinstance(value, Factor):
@@ -90,14 +101,16 @@ def _payload(value: Value) -> Array:
 
 
 def length(value: Value) -> int:
-    return len(_payload(value))
+    return len(payload(value))
 
 
 def take_rows(value: Value, rows: Ints) -> Value:
     if isinstance(value, Factor):
         part = Factor(value.codes[rows], value.levels, value.ordered, value.is_text)
         return part.compact(None) if value.is_text else part
-    return value[rows] if isinstance(value, np.ndarray) else type(value)(_payload(value)[rows])
+    if isinstance(value, Dates):
+        return Dates(value.days[rows], value.zone)
+    return value[rows] if isinstance(value, np.ndarray) else type(value)(value.values[rows])
 
 
 def kind_of(value: Value) -> str:
@@ -106,8 +119,8 @@ def kind_of(value: Value) -> str:
 
 
 def is_missing(value: Value) -> Bools:
-    payload = _payload(value)
-    missing: Bools = payload < 0 if isinstance(value, Factor) else payload != payload
+    values = payload(value)
+    missing: Bools = values < 0 if isinstance(value, Factor) else values != values
     return np.asarray(missing.any(axis=1)) if missing.ndim == 2 else missing
 
 
@@ -172,6 +185,9 @@ def as_factor(value: Value, label: str) -> Factor:
         return Factor(codes, ["TRUE" if number else "FALSE" for number in distinct])
     if isinstance(value, Dates):
         seconds = np.round(distinct * 86_400).astype("datetime64[s]")
+        if value.zone is not None:
+            local = pd.DatetimeIndex(seconds, tz="UTC").tz_convert(value.zone)
+            seconds = local.tz_localize(None).to_numpy()
         labels = [text.removesuffix("T00:00:00") for text in seconds.astype(str).tolist()]
     else:
         labels = _number_labels(distinct)
