@@ -39,6 +39,8 @@ def members(cls):
         name: item for base in reversed(own) for name, item in vars(base).items() if name[0] != "_"
     }
     for name, item in sorted(found.items()):
+        if ":meta private:" in (inspect.getdoc(getattr(cls, name, None)) or ""):
+            continue
         if isinstance(item, property | cached_property):
             yield f"**`{name}`** {markdown(item)}".rstrip()
         elif inspect.isfunction(item) and not name.startswith("set_"):

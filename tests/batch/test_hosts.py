@@ -2,10 +2,12 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -181,3 +183,35 @@ def test_scikit_learn_tools(structured):
     assert tuned.predict_survival(x, [1, 2]).shape == (200, 2)
     with pytest.raises(ValueError, match="feature names"):
         tuned.predict(x.iloc[:, ::-1])
+
+
+def test_an_executor_that_is_shut_down_gives_an_error():
+    class Closing(ThreadPoolExecutor):
+        """Its one thread is busy, and it shuts down with all the work in its queue."""
+
+        def __init__(self):
+            super().__init__(1)
+            self.submit(time.sleep, 0.5)
+            threading.Timer(0.2, self.shutdown, [False], {"cancel_futures": True}).start()
+
+    fit = rs.coxph(FORMULA, load("random/1"))
+    with pytest.raises(RuntimeError, match=r"shut ?down"):
+        rs.validate(fit, n_boot=20, executor=Closing())
+
+
+def test_workers_get_only_the_columns_that_they_use():
+    sent = []
+
+    class Recording(ThreadPoolExecutor):
+        def submit(self, *task):
+            sent.append(pickle.dumps(task))
+            return super().submit(*task)
+
+    frame = random_frame(1, 300).assign(name=lambda d: "secret" + d.index.astype(str))
+    with Recording(1) as executor:
+        rs.screen(FORMULA, frame, ["x3"], executor=executor)
+        rs.coxph_many(FORMULA, frame, by="g", executor=executor)
+        rs.coxph_many([FORMULA], frame, executor=executor)
+        rs.validate(rs.step(rs.coxph(FORMULA, frame)), n_boot=4, executor=executor)
+    assert len(sent) >= 4
+    assert not any(b"secret" in task for task in sent)

@@ -132,3 +132,24 @@ def test_the_numbers_at_risk_leave_out_those_yet_to_enter():
 def test_long_labels_of_curves_stay_distinct():
     ax = rs.survfit("Surv(ttr, relapse) ~ grp + employment", load("smoking")).plot()
     assert {"combination, ft", "patchOnly, other"} <= set(texts(ax))
+
+
+def test_awkward_levels_are_drawn_as_written_and_told_apart():
+    long = "a very long description of a treatment, given at the dose of "
+    levels = [">=65", "_a", long + "10 mg", long + "20 mg"]
+    frame = load("random/1").assign(a=lambda d: np.resize(levels, len(d)))
+    legend = rs.survfit("Surv(stop, event) ~ a", frame).plot().get_legend()
+    for drawn in (
+        [text.get_text() for text in legend.get_texts()],
+        [x.get_text() for x in rs.coxph("Surv(stop, event) ~ a", frame).plot().get_yticklabels()],
+    ):
+        for end in (">=65", "_a", "10 mg", "20 mg"):
+            assert sum(text.endswith(end) for text in drawn) == 1
+
+
+def test_the_numbers_at_risk_follow_a_new_legend():
+    ax = rs.survfit("Surv(stop, event) ~ g", load("random/1")).plot(at_risk=True)
+    ax.legend(["first", "second"])
+    ax.figure.canvas.draw()
+    drawn = [text.get_text() for text in ax.figure.findobj(Text)]
+    assert drawn.count("first") == drawn.count("second") == 2

@@ -96,11 +96,6 @@ def test_single_precision_decimals_are_the_decimals_typed(frame, dtype):
         assert found.equals(expected)
 
 
-def test_polynomial_contrasts_are_explained(frame):
-    fit = rs.coxph("Surv(ttr, relapse) ~ ordered(employment)", frame)
-    assert "polynomial" in str(fit)
-
-
 def test_a_stored_pandas_index_is_not_a_predictor(frame):
     frame = frame[["ttr", "relapse", "age"]].sort_values("ttr")
     assert rs.coxph("Surv(ttr, relapse) ~ .", pa.Table.from_pandas(frame)).terms == ["age"]

@@ -125,6 +125,17 @@ answer_brier <- function(case, data) {
   list(score = found$brier, rsquared = found$rsquared)
 }
 
+answer_survey <- function(case, data) {
+  weights <- if (is.null(case$weights)) rep(1, nrow(data)) else data[[case$weights]]
+  ids <- if (is.null(case$cluster)) seq_len(nrow(data)) else data[[case$cluster]]
+  design <- survey::svydesign(ids = ids, weights = weights, data = data)
+  fit <- do.call(survey::svycoxph, list(as.formula(case$formula), design = quote(design), control = tight))
+  labels <- unlist(case$terms)
+  tests <- lapply(labels, function(label) survey::regTermTest(fit, reformulate(label), df = Inf))
+  list(n_clusters = length(unique(ids)), chisq = I(sapply(tests, function(test) drop(test$chisq))),
+       df = I(sapply(tests, function(test) test$df)))
+}
+
 paths <- commandArgs(trailingOnly = TRUE)
 frames <- list()
 answers <- lapply(read_json(paths[1]), function(case) {

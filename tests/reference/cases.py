@@ -145,6 +145,18 @@ def _survdiff():
     ]
 
 
+def _survey():
+    def case(data, response, terms, **design):
+        formula = f"Surv({response}) ~ {' + '.join(terms)}"
+        return {"data": data, "formula": formula, "terms": terms, **design}
+
+    return [
+        case("survival/veteran", "time, status", ["celltype", "karno", "age"], weights="share"),
+        case("survival/retinopathy", "futime, status", ["trt", "laser", "risk"], cluster="id"),
+        case("random/2", "start, stop, event", ["x0", "a", "x1"], cluster="id", weights="share"),
+    ]
+
+
 def _selection():
     def case(data, formula, lower, upper, direction, k=2):
         return {
@@ -291,5 +303,16 @@ def _brier():
 
 CASES = {
     make.__name__[1:]: make
-    for make in (_formula, _cox, _km, _survdiff, _selection, _path, _cv, _concordance, _brier)
+    for make in (
+        _formula,
+        _cox,
+        _km,
+        _survdiff,
+        _selection,
+        _path,
+        _cv,
+        _concordance,
+        _brier,
+        _survey,
+    )
 }

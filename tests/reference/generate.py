@@ -1,7 +1,7 @@
 """Ask R again and rewrite the stored answers: python tests/reference/generate.py [kind ...]
 
-It needs R with survival, glmnet 5 and jsonlite, and the locale en_US.UTF-8. Set RSCRIPT if Rscript
-is not on the path.
+It needs R with survival, glmnet 5, survey and jsonlite, and the locale en_US.UTF-8. Set RSCRIPT if
+Rscript is not on the path.
 """
 
 import json

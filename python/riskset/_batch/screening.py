@@ -115,8 +115,8 @@ def screen(
             table.position(name)
     with running(n_jobs):
         loaded = ModelData.load(frame := ModelFrame(call), check=check_width, is_kept=False)
-        if is_names and loaded.observations.y.start is None and call.formula.response:
-            check_time_is_no_predictor(frame.evaluator, call.formula.response, names)
+        if is_names and (response := call.formula.response):
+            check_time_is_no_predictor(frame.evaluator, response, loaded.observations.y, names)
         used = replace(loaded.observations, labels=pd.RangeIndex(table.n_rows))
         covariates = _Covariates(used, ties, loaded.values(), used.is_robust(robust))
     count = -(-len(names) * table.n_rows // _CHUNK_VALUES)

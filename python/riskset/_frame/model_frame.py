@@ -179,9 +179,9 @@ class ModelFrame:
                 )
         if not evaluator.is_training:
             return
-        if y.start is None and formula.response is not None:
+        if formula.response is not None:
             read = formula.columns or {x for node in self._predictors() for x in names_in(node)}
-            check_time_is_no_predictor(evaluator, formula.response, read)
+            check_time_is_no_predictor(evaluator, formula.response, y, read)
         if any(isinstance(value, Factor) for value in evaluator.columns.values()):
             if call.known is None:
                 check_meanings(

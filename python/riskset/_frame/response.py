@@ -9,7 +9,7 @@ import numpy as np
 
 from .._errors import DataError, FormulaError, listing, shorten
 from .._formula.evaluate import Evaluator, Learnt
-from .._formula.syntax import Call, Node, deparse, names_in
+from .._formula.syntax import Call, Chain, Literal, Name, Node, deparse, names_in
 from .._formula.terms import Formula
 from .._tables.values import as_number, as_typed
 from .surv import Surv, decode, status_codes
@@ -29,9 +29,25 @@ def read_response(evaluator: Evaluator, node: Node | None) -> Surv:
         return decode(times, np.ones(len(times[0])), "")[0]
     label, states = shorten(deparse(status_node)), evaluator.learnt.states
     status = status_codes(evaluator.per_row(status_node), label)
+    if evaluator.is_training and key not in states:
+        _check_code_is_found(evaluator, status_node)
     # Rows that happen to be all 1 are read by the coding that the other rows showed.
     y, states[key] = decode(times, status, label, states.get(key))
     return y
+
+
+def _check_code_is_found(evaluator: Evaluator, status: Node) -> None:
+    """`status == 2` on a column of 0 and 1 has no events, and `status != 2` has nothing else."""
+    match status:
+        case Chain(Name(name), [("==" | "!=", Literal(float(code)))]):
+            values = evaluator.column(name)
+            if type(values) is np.ndarray and not (np.round(values, 9) == round(code, 9)).any():
+                found = np.unique(values[~np.isnan(values)])
+                if len(found) > 1:
+                    raise DataError(
+                        f"{code:g} matches no value of {shorten(name)}, which holds "
+                        f"{listing([f'{value:g}' for value in found[:20]])}."
+                    )
 
 
 def _response_parts(evaluator: Evaluator, node: Node | None) -> tuple[str, list[Node], Node | None]:
@@ -50,19 +66,25 @@ def _response_parts(evaluator: Evaluator, node: Node | None) -> tuple[str, list[
 
 def learn_status_code(evaluator: Evaluator, formula: Formula) -> Learnt:
     """Whether an event is 2, which only the whole column shows, for fits to its parts."""
-    learnt = Learnt()
+    learnt, status = Learnt(), None
     # What cannot be read is left for each fit to report.
     with suppress(DataError, FormulaError):
         key, _, status = _response_parts(evaluator, formula.response)
-        if status is not None and (status_codes(evaluator.per_row(status), "") == 2).any():
-            learnt.states[key] = 2
+        if status is not None:
+            learnt.states[key] = 1 + int((status_codes(evaluator.per_row(status), "") == 2).any())
+    if status is not None and learnt.states:
+        _check_code_is_found(evaluator, status)
     return learnt
 
 
-def check_time_is_no_predictor(evaluator: Evaluator, response: Node, read: Container[str]) -> None:
-    """For a right-censored response, given the columns that the other side reads."""
-    names = [name for time in _response_parts(evaluator, response)[1] for name in names_in(time)]
-    if names and all(name in read for name in names):
+def check_time_is_no_predictor(
+    evaluator: Evaluator, response: Node, y: Surv, read: Container[str]
+) -> None:
+    """Given the columns that the other side reads. Only split rows may use their stop time."""
+    names = list(names_in(_response_parts(evaluator, response)[1][-1]))
+    if not names or not all(name in read for name in names):
+        return
+    if y.start is None or not np.isin(y.start, y.stop).any():
         raise FormulaError(
             f"{listing(names)} is the follow-up time, so it cannot predict itself. R writes an "
             "effect that changes with time with tt(), which riskset cannot fit; split the "

@@ -52,7 +52,7 @@ class Scores:
         rows.check_has_response()
         risk = rows.predictor(first.estimate.coef)
         used = rows.frame.choose_rows(np.isnan(risk))
-        strata = take(rows.strata(levels), used.rows) if levels and needs_baseline else None
+        strata = take(first.strata_of(rows), used.rows) if levels and needs_baseline else None
         return cls(used, take(risk, used.rows), first, strata)
 
     @classmethod

@@ -13,7 +13,7 @@ from .._formula.calls import FUNCTIONS, match_arguments
 from .._formula.design import Design
 from .._formula.factors import LEVEL_KEEPING
 from .._formula.syntax import Call, Chain, Node, deparse, names_in, nodes_in
-from .._types import Floats, Ints
+from .._types import Bools, Floats, Ints
 from .baseline import Baseline
 from .estimate import Estimate
 from .training import StoredSummary, TrainingSummary
@@ -43,11 +43,9 @@ def disclosed(
         )
         level = float(centre.means @ estimate.coef + centre.offset)
         baseline = _rounded(baseline, baseline.variance * max(weight, 1), level)
-        if predictors is not None and is_small.any():
-            means, predictors = (
-                None,
-                np.where(is_small, np.round(predictors / _GRID) * _GRID, predictors),
-            )
+        if training.strata_levels is not None and is_small.any():
+            baseline, means = _without_strata(baseline, is_small), None
+            predictors = None if predictors is None else np.where(is_small, np.nan, predictors)
     if not has_errors:
         design, kept = _selected(design, estimate.coef)
         estimate, centre = (
@@ -83,6 +81,18 @@ def _rounded(baseline: Baseline, variance: Floats, level: float) -> Baseline:
     grid = np.exp2(np.floor(np.log2(np.maximum(widest, 1e-300))))
     rounded = np.round(exact / grid) * grid
     return Baseline.of_cumulative(baseline.ends, baseline.time, baseline.last_time, rounded, level)
+
+
+def _without_strata(baseline: Baseline, is_left_out: Bools) -> Baseline:
+    """No rounding hides a row that is all but alone in its risk set."""
+    kept = ~np.repeat(is_left_out, baseline.sizes)
+    return Baseline.of_cumulative(
+        np.cumsum(baseline.sizes * ~is_left_out),
+        baseline.time[kept],
+        np.where(is_left_out, -np.inf, baseline.last_time),
+        baseline.log_hazard[kept],
+        baseline.level,
+    )
 
 
 def _selected(design: Design, coef: Floats) -> tuple[Design, Ints]:

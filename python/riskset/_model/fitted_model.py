@@ -48,7 +48,7 @@ class FittedModel(Model):
 
     @property
     def in_engine(self) -> tuple[list[int], Floats]:
-        """The model as the engine takes it."""
+        """The model as the engine takes it. :meta private:"""
         return self.data.columns, self.estimate.coef
 
     def _rows(self, newdata: Tabular, strata: PerRow, offset: PerRow) -> ModelData | NewData:

@@ -147,7 +147,7 @@ class Model(Printable):
             predictor, index, owner = rows.predictor(coef), rows.index, np.arange(len(rows.index))
             x = np.empty((0, 0)) if covariance is None else rows.x()
             if levels is None or rows.has_strata():
-                codes = rows.strata(levels)
+                codes = self.strata_of(rows)
             else:
                 owner, codes = np.divmod(np.arange(len(index) * len(levels)), len(levels))
                 index = pd.MultiIndex.from_product(
@@ -190,7 +190,10 @@ class Model(Printable):
         write_model(path, *disclosed(self.estimate, self.design, self.training, bool(bands)))
 
     def read_rows(self, newdata: Tabular, y: Surv | None = None, **per_row: PerRow) -> NewData:
-        """New rows, coded as the training rows were. A penalised model reads only what it kept."""
+        """New rows, coded as the training rows were. A penalised model reads only what it kept.
+
+        :meta private:
+        """
         if newdata is None:
             raise DataError("A loaded model holds no training rows, so it needs newdata.")
         if per_row.get("offset") is not None and not self.design.offsets:
@@ -210,6 +213,10 @@ class Model(Printable):
         rows.warn_of_undefined()
         return rows
 
+    def strata_of(self, rows: _Rows) -> Ints:
+        """:meta private:"""
+        return rows.strata(self.training.strata_levels)
+
     def _centres(self, rows: _Rows, reference: str) -> tuple[Floats, Ints | None]:
         """What is subtracted from x: the only row, or one for each stratum with each row's code."""
         training = self.training
@@ -220,7 +227,7 @@ class Model(Printable):
                 'The means of small strata were not saved. Use reference="sample", or save with '
                 "bands=True."
             )
-        return training.strata_means, rows.strata(training.strata_levels)
+        return training.strata_means, self.strata_of(rows)
 
     def _variance_of(self, rows: _Rows) -> RowVariance:
         assert self.estimate.covariance is not None
@@ -233,7 +240,7 @@ class Model(Printable):
         if reference == "strata" and training.strata_levels is not None:
             assert training.strata_predictors is not None
             centres = training.strata_predictors + training.centre.unweighted_offset
-            fit = fit - np.append(centres, np.nan)[rows.strata(training.strata_levels)]
+            fit = fit - np.append(centres, np.nan)[self.strata_of(rows)]
         elif reference != "zero":
             fit = fit - training.centre.means @ self.estimate.coef
         if not se:
@@ -262,7 +269,7 @@ class Model(Printable):
         self, rows: _Rows, se: bool, extend: bool
     ) -> tuple[Floats, Floats | None]:
         training, baseline = self.training, self.training.baseline
-        y, codes = rows.response(), rows.strata(training.strata_levels)
+        y, codes = rows.response(), self.strata_of(rows)
         predictor = rows.predictor(self.estimate.coef)
         is_unknown = (
             (codes < 0) | np.isnan(y.stop) | (baseline.is_past(codes, y.stop) & (not extend))

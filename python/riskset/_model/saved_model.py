@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 from .._display.report import Report, call_line, coefficient_grid
-from .._errors import blaming
+from .._errors import DataError, blaming
 from .._frame.new_data import NewData
 from .._frame.surv import Surv
-from .._types import PerRow, Tabular
+from .._types import Ints, PerRow, Tabular
 from .model import Model
 from .model_file import read_model
 
@@ -20,6 +21,16 @@ class SavedModel(Model):
         # Codings and the kinds of columns are first used here.
         with blaming("The saved model"):
             return super().read_rows(newdata, y, **per_row)
+
+    def strata_of(self, rows: Any) -> Ints:
+        codes, training = super().strata_of(rows), self.training
+        if training.baseline.variance is None and training.small_strata[codes[codes >= 0]].any():
+            raise DataError(
+                "Strata of under five rows were saved without a mean or a baseline, which would "
+                'show their patients. For risk scores, use reference="sample". For curves, save '
+                "with bands=True."
+            )
+        return codes
 
     def _report(self) -> Report:
         is_penalised = self.estimate.covariance is None

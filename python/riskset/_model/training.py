@@ -15,7 +15,7 @@ from .._types import Bools, Floats
 from .baseline import Baseline, LifeTable
 from .estimate import Estimate
 
-#: The mean of a smaller stratum comes too close to being a row.
+#: The mean or the baseline of a smaller stratum comes too close to being a row.
 _SMALLEST_STRATUM = 5
 
 
