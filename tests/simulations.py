@@ -16,6 +16,7 @@ DESIGNS = {
     "copies": {"cluster": "id"},
     "frailty": {"cluster": "id"},
     "weighted": {"weights": "w"},
+    "ten clusters": {"cluster": "site"},
 }
 
 
@@ -25,6 +26,7 @@ def null_frame(design, seed, n=200):
     subjects = pd.DataFrame(
         {
             "id": range(n),
+            "site": np.arange(n) % 10,
             "x": rng.normal(size=n),
             "group": rng.choice(["a", "b", "c"], n),
             "w": 100 * rng.lognormal(sigma=0.4, size=n),

@@ -18,6 +18,15 @@ def chi_square_p(statistic: Any, df: Any) -> Floats:
     return np.where(np.greater(df, 0), chdtrc(df, np.maximum(statistic, 0)), np.nan)
 
 
+def hotelling_p(statistic: Any, df: Any, count: int) -> Floats:
+    """The upper tail of a Wald statistic whose variance is a sum over `count` clusters."""
+    from scipy.special import fdtrc
+
+    with np.errstate(all="ignore"):
+        spare = count - np.asarray(df, float)
+        return np.asarray(fdtrc(df, spare, np.maximum(statistic, 0) * spare / count / df))
+
+
 def two_sided_p(z: Any) -> Floats:
     from scipy.special import ndtr
 

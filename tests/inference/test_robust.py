@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import riskset as rs
 from datasets import load
@@ -83,3 +84,18 @@ def test_whole_weights_without_a_one_are_ambiguous(call):
     for robust in (True, False):
         call(FORMULA, frame, weights="w", robust=robust)
     call(FORMULA, frame.assign(w=1 + frame.index % 3), weights="w")
+
+
+def test_few_clusters_are_referred_to_t():
+    fit = rs.coxph("Surv(time, event) ~ x", null_frame("plain", 0), cluster="site")
+    expected = 2 * stats.t.sf(abs(fit.coef["x"] / fit.se["x"]) * np.sqrt(9 / 10), 9)
+    found = [
+        table.loc[row, "p"]
+        for table, row in [
+            (rs.anova(fit), "x"),
+            (rs.drop1(fit), "x"),
+            (fit.summary().tests, "wald"),
+        ]
+    ]
+    assert_close(found, [expected] * 3)
+    assert "only 10 clusters" in str(fit)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._distributions import chi_square_p
+from .._distributions import chi_square_p, hotelling_p
 from .._frame.model_data import ModelData
 from .._model.estimate import Estimate
 from .._types import Floats
@@ -16,6 +17,19 @@ from .estimation import FitOptions
 
 #: The statistic, its degrees of freedom and the p-value.
 Test = tuple[float, int, float]
+#: With fewer, the chi-square tail rejects a true null far too often: 15% at 5% with ten.
+_FEW_CLUSTERS = 30
+
+
+def few_clusters(data: ModelData, estimate: Estimate) -> int | None:
+    """How many clusters a robust variance rests on, if they are few."""
+    clusters = data.observations.clusters if estimate.robust else None
+    return count if clusters is not None and (count := clusters.max() + 1) < _FEW_CLUSTERS else None
+
+
+def p_of_terms(data: ModelData, estimate: Estimate, statistic: Any, df: Any) -> Floats:
+    count = few_clusters(data, estimate)
+    return hotelling_p(statistic, df, count) if count else chi_square_p(statistic, df)
 
 
 def _quadratic(values: Floats, variance: Floats, df: int) -> float:
@@ -59,10 +73,11 @@ def _ratio(estimate: Estimate) -> Test:
     return _test(2 * (estimate.loglik - estimate.loglik_null), estimate, not estimate.robust)
 
 
-def _wald(estimate: Estimate) -> Test:
+def _wald(data: ModelData, estimate: Estimate) -> Test:
     assert estimate.covariance is not None
     statistic = _quadratic(estimate.coef, estimate.covariance, estimate.rank)
-    return _test(math.nan if estimate.diverging.any() else statistic, estimate)
+    statistic = math.nan if estimate.diverging.any() else statistic
+    return statistic, estimate.rank, float(p_of_terms(data, estimate, statistic, estimate.rank))
 
 
 def main_test(data: ModelData, estimate: Estimate) -> dict[str, Test]:
@@ -70,7 +85,7 @@ def main_test(data: ModelData, estimate: Estimate) -> dict[str, Test]:
     if not estimate.robust:
         return {"likelihood_ratio": _ratio(estimate)}
     if not estimate.diverging.any():
-        return {"wald": _wald(estimate)}
+        return {"wald": _wald(data, estimate)}
     unit = data.observations.mean_weight
     statistic = wald_of_added(data.engine_for(True), [], data.columns, FitOptions(), unit)
     return {"scaled_ratio": _test(statistic, estimate)}
@@ -78,7 +93,7 @@ def main_test(data: ModelData, estimate: Estimate) -> dict[str, Test]:
 
 def model_tests(data: ModelData, estimate: Estimate) -> dict[str, Test]:
     """Those that assume independent rows have no p-value for a robust fit."""
-    tests = {"likelihood_ratio": _ratio(estimate), "wald": _wald(estimate)}
+    tests = {"likelihood_ratio": _ratio(estimate), "wald": _wald(data, estimate)}
     tests["score"] = _test(estimate.score_test, estimate, not estimate.robust)
     if estimate.robust:
         columns = np.compress(~estimate.aliased, data.columns).tolist()

@@ -16,7 +16,7 @@ from .._model.estimate import Estimate
 from .._model.fitted_model import FittedModel
 from .._model.procedure import SELECTION_NOTE
 from .._types import Floats
-from .model_tests import Test, main_test
+from .model_tests import Test, few_clusters, main_test
 
 _TEST_TITLES = {
     "likelihood_ratio": "Likelihood ratio test",
@@ -25,8 +25,6 @@ _TEST_TITLES = {
     "robust_score": "Robust score test",
     "scaled_ratio": "Scaled likelihood ratio test",
 }
-#: Below this, a nominal 5% test rejects a true null over 8% of the time.
-_FEW_CLUSTERS = 30
 _STARS = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 
@@ -118,10 +116,10 @@ def _notes(fit: FittedModel) -> Report:
         notes.append(f"Aliased with earlier columns, so not estimated: {listing(aliased)}.")
     if diverging := list(compress(design.names, estimate.diverging)):
         notes.append(f"May be infinite, so the Wald test does not apply: {listing(diverging)}.")
-    clusters = fit.data.observations.clusters
-    if estimate.robust and clusters is not None and clusters.max() + 1 < _FEW_CLUSTERS:
+    if count := few_clusters(fit.data, estimate):
         notes.append(
-            f"With only {clusters.max() + 1} clusters, robust errors tend to be too small."
+            f"With only {count} clusters, robust errors tend to be too small. The Wald tests of "
+            "the model, anova and drop1 allow for that."
         )
     if not estimate.converged:
         notes.append("The fit did not converge.")

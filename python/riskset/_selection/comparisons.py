@@ -12,8 +12,7 @@ import pandas as pd
 
 from .._arguments import check_choice
 from .._cox.cox_fit import CoxFit, check_fit
-from .._cox.model_tests import wald_of_added
-from .._distributions import chi_square_p
+from .._cox.model_tests import p_of_terms, wald_of_added
 from .._errors import ConvergenceWarning, DataError, FormulaError, listing, warn
 from .._frame.model_data import build_engine
 from .._frame.observations import same_values
@@ -73,8 +72,8 @@ def anova(*fits: CoxFit, test: str | None = None) -> pd.DataFrame:
         )
     chisq = np.append(np.nan, 2 * np.abs(np.diff(logliks)) if walds is None else walds)
     df = np.abs(np.diff([np.nan, *ranks]))
-    columns = {"loglik": logliks, "chisq": chisq, "df": df, "p": chi_square_p(chisq, df)}
-    return pd.DataFrame(columns, names)
+    p = p_of_terms(fits[0].data, fits[0].estimate, chisq, df)
+    return pd.DataFrame({"loglik": logliks, "chisq": chisq, "df": df, "p": p}, names)
 
 
 def compare(*fits: CoxFit, **named_fits: CoxFit) -> pd.DataFrame:
@@ -139,7 +138,7 @@ def drop1(
     if scope is not None and not isinstance(scope, dict):
         terms = pool.positions(scope_formula(fit, scope).predictors, pool.start)
     models = [pool.without(pool.start, term) for term in terms]
-    return _single_terms(pool, terms, models, k, _is_wald(fit, test))
+    return _single_terms(fit, pool, terms, models, k, test)
 
 
 def add1(fit: CoxFit, scope: Any, *, k: float | str = 2, test: str | None = None) -> pd.DataFrame:
@@ -158,12 +157,18 @@ def add1(fit: CoxFit, scope: Any, *, k: float | str = 2, test: str | None = None
     if not terms:
         raise FormulaError("The scope has no term that the model lacks.")
     models = [pool.with_term(pool.start, term) for term in terms]
-    return _single_terms(pool, terms, models, k, _is_wald(fit, test))
+    return _single_terms(fit, pool, terms, models, k, test)
 
 
 def _single_terms(
-    pool: Candidates, terms: list[int], models: list[Members], k: float | str, by_wald: bool
+    fit: CoxFit,
+    pool: Candidates,
+    terms: list[int],
+    models: list[Members],
+    k: float | str,
+    test: str | None,
 ) -> pd.DataFrame:
+    by_wald = _is_wald(fit, test)
     penalty = penalty_per_column(k, pool.data.observations.n_events)
     (current,), index = pool.fit([pool.start]), ["<none>", *map(pool.label, terms)]
     others = pool.fit(models, current)
@@ -174,7 +179,7 @@ def _single_terms(
         chisq = [abs(other.criterion(0) - current.criterion(0)) for other in others]
     df = np.array([np.nan, *(abs(other.rank - current.rank) for other in others)])
     aic = [model.criterion(penalty) for model in [current, *others]]
-    p = chi_square_p([np.nan, *chisq], df)
+    p = p_of_terms(fit.data, fit.estimate, [np.nan, *chisq], df)
     return pd.DataFrame({"df": df, "aic": aic, "chisq": [np.nan, *chisq], "p": p}, index)
 
 

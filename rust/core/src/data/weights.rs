@@ -54,7 +54,8 @@ impl Weights {
     /// The same, with a cluster for each of the caller's rows.
     pub fn clustered(&self, index: &RiskSets, codes: &[u32]) -> Result<Self> {
         let (codes, copies) = (index.try_sorted(codes)?.into(), vec![1; n_codes(codes)]);
-        let mean_weight = self.total / self.row.iter().filter(|&&w| w > 0.0).count() as f64;
+        let count = self.row.iter().filter(|&&w| w > 0.0).count();
+        let mean_weight = if count == 0 { 1.0 } else { self.total / count as f64 };
         Ok(Self { clusters: Some(Clusters { codes, copies, mean_weight }), ..self.clone() })
     }
 

@@ -162,7 +162,14 @@ fn run_everything(cohort: &Cohort, data: &Data) -> Result<Vec<f64>> {
     values.extend(candidates.iter().map(|candidate| candidate.loglik));
     let terms = COLUMNS.iter().map(|&j| (vec![j], 0)).collect();
     let search = SubsetSearch { fixed: Vec::new(), terms, k: 2.0, per_size: Some(2), options };
-    values.extend(best_subsets(problem, &search, monitor)?.iter().map(|subset| subset.criterion));
+    match best_subsets(problem, &search, monitor) {
+        Ok(subsets) => values.extend(subsets.iter().map(|subset| subset.criterion)),
+        // Columns of absurd size can use up the iterations.
+        Err(error) if error.to_string().contains("did not converge") => {
+            assert!(cohort.x.iter().chain(&cohort.weights).any(|value| value.abs() > 1e6));
+        }
+        Err(error) => return Err(error),
+    }
     screen(problem, &InputColumns::new(vec![Block::F64(cohort.x.view())], n)?, &rows, monitor)?;
 
     let (penalty, grid) = (Penalty::uniform(0.5, 3), Grid::Default { count: 4, min_ratio: 0.1 });
