@@ -194,7 +194,7 @@ def coxph_many(
             wholes[name] = error
     read = {x for whole in wholes.values() if isinstance(whole, ModelCall) for x in whole.names()}
     plain = sorted(table.plain_names(list(read)), key=table.positions.__getitem__)
-    fingerprint = Fingerprint(table, plain, table.blocks(plain))
+    fingerprint = Fingerprint(table, plain, table.blocks(plain)) if table.is_shared else None
     for name, whole in wholes.items():
         whole = replace(whole, fingerprint=fingerprint) if isinstance(whole, ModelCall) else whole
         for group, rows in groups.items():

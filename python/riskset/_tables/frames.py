@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -18,13 +19,15 @@ from .table import Table, selector
 
 #: So many pandas columns, of under so many rows, cost more to fetch one by one than to copy.
 _MANY, _SHORT = 5, 1000
+#: A frame of up to so many values is quicker to copy than to keep watch on.
+_COPIED = 100_000
 #: The rows and columns in which a misplaced header is looked for.
 _PEEKED = 50
 _IS_PANDAS_3 = int(pd.__version__.partition(".")[0]) >= 3
 
 
 class _FrameTable(Table):
-    is_shared = True
+    is_shared = is_frame = True
 
     def __init__(self, frame: Any, names: Sequence[str], labels: pd.Index | None = None) -> None:
         self.frame = frame
@@ -33,10 +36,13 @@ class _FrameTable(Table):
     def plain_names(self, among: Sequence[str]) -> set[str]:
         if not among:
             return set()
+        return (self.positions.keys() & among).difference(self._not_plain, self.repeated)
+
+    @cached_property
+    def _not_plain(self) -> list[str]:
         types = self._types()
         odd = {kind for kind in set(types) if not self._is_plain(kind)}
-        others = compress(self.names, map(odd.__contains__, types)) if odd else ()
-        return (self.positions.keys() & among).difference(others, self.repeated)
+        return list(compress(self.names, map(odd.__contains__, types))) if odd else []
 
     def why_absent(self, name: str) -> str:
         """Whether the sheet seems to have been read with the wrong separator or header."""
@@ -75,7 +81,8 @@ class PandasTable(_FrameTable):
 
     def detach(self) -> None:
         # pandas 3 copies a shared column when either frame writes to it.
-        self.frame = self.frame.copy(deep=not _IS_PANDAS_3)
+        self.is_shared = _IS_PANDAS_3 and self.frame.size > _COPIED
+        self.frame = self.frame.copy(deep=not self.is_shared)
 
     def take(self, rows: Ints) -> Table:
         return PandasTable(self.frame.take(rows))

@@ -20,6 +20,8 @@ class Table:
     #: Whether a model may keep it, and whether its columns may even so be the caller's arrays.
     is_private = False
     is_shared = False
+    #: Whether it has the caller's columns that no model asked for.
+    is_frame = False
     #: For a ready-made design: its columns, by the variables of the term that they belong to.
     term_columns: Mapping[tuple[str, ...], Sequence[str]] | None = None
 
@@ -104,7 +106,7 @@ class Table:
     def only(self, names: Collection[str]) -> Table:
         """A private table without the columns that are not needed, for sending to a worker."""
         positions = [k for k, name in enumerate(self.names) if name in names]
-        if not self.is_shared or not 0 < len(positions) < len(self.names):
+        if not self.is_frame or not 0 < len(positions) < len(self.names):
             return self
         return _relabelled(self.select(positions), self.labels)
 
