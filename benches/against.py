@@ -68,6 +68,11 @@ def rows(children, workload, seed):
         exchange.write(Path(scratch), workload.data(seed), workload.request)
         loading = [child.submit(load, Path(scratch)) for child in children]
         interfaces, _ = (future.result() for future in loading)
+        try:
+            children[1].submit(take_turn, interfaces[0]).result()
+        except TypeError as error:
+            print(f"| {workload.name} | | | | the other build lacks an option: {error} |")
+            return
         for interface in interfaces:
             yield f"{workload.name} ({interface})", *compare(children, interface)
 

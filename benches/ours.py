@@ -45,6 +45,10 @@ def _interfaces(d, function, estimator=None, **options):
     return calls
 
 
+def _cross_validation(d, **options):
+    return _interfaces(d, rs.cv_coxnet, partial(CoxNetCV, **options), **options)
+
+
 def _on_new_rows(call, by_estimator=None, *, has_follow_up=False):
     """As `_after_fit`, for a call that reads data: through each interface."""
 
@@ -175,10 +179,8 @@ TASKS = {
     "path": lambda d: _interfaces(d, rs.coxnet, alpha=d.alpha),
     "one_lambda": lambda d: _interfaces(d, rs.coxnet, partial(CoxNet, LAMBDA), lambdas=[LAMBDA]),
     "off_grid": _off_grid,
-    "cv": lambda d: _interfaces(d, rs.cv_coxnet, CoxNetCV),
-    "cv_by_concordance": lambda d: _interfaces(
-        d, rs.cv_coxnet, partial(CoxNetCV, measure="C"), measure="C"
-    ),
+    "cv": lambda d: _cross_validation(d, early_stop=d.early_stop),
+    "cv_by_concordance": lambda d: _cross_validation(d, early_stop=False, measure="C"),
     "summary": _with_fit(_printed_summary),
     "martingale": _with_fit(lambda fit: fit.residuals()),
     "basehaz": _with_fit(lambda fit: fit.basehaz()),

@@ -58,7 +58,9 @@ def threads():
     null, y = rs.coxph("Surv(time, event) ~ 1", frame), {"time": genes.time, "event": genes.event}
     chosen = rs.step(rs.coxph("Surv(time, event) ~ .", cohort(0, 2000, 15).frame()))
     calls = {
-        "10-fold CV, lymphoma": lambda n_jobs: on_arrays(rs.cv_coxnet, genes, n_jobs=n_jobs)().mean,
+        "10-fold CV, lymphoma": lambda n_jobs: (
+            on_arrays(rs.cv_coxnet, genes, n_jobs=n_jobs, early_stop=False)().mean
+        ),
         "`step`, 10,000 x 30": lambda n_jobs: (
             rs.step(null, list(frame.columns[:30]), n_jobs=n_jobs).history
         ),

@@ -31,7 +31,7 @@ class Workload:
 
     @property
     def request(self):
-        return {"task": self.task, "alpha": 1, "uno": False, **self.options}
+        return {"task": self.task, "alpha": 1, "uno": False, "early_stop": False, **self.options}
 
 
 def synthetic(n, p, rho=0.3, make=cohort, **options):

@@ -145,7 +145,11 @@ def _calls():
         (rs.coxph, data, f"formula data {per_row} cluster robust init max_iter tol"),
         (rs.coxph, {"formula": FRAME[["x0"]], "data": Y}, "formula data"),
         (rs.coxnet, data, f"{penalty} progress cluster"),
-        (rs.cv_coxnet, {**data, "n_lambda": 3}, "alpha n_folds folds measure repeats seed cluster"),
+        (
+            rs.cv_coxnet,
+            {**data, "n_lambda": 3},
+            "alpha n_folds folds measure repeats seed cluster early_stop",
+        ),
         (rs.Surv, {"time": [1, 2], "event": [1, 0]}, "time time2 event"),
         (rs.survfit, data, "formula data weights cluster robust"),
         (rs.survdiff, {**data, "formula": "Surv(stop, event) ~ a"}, "rho strata"),

@@ -19,7 +19,8 @@ _Outcome: TypeAlias = tuple[Floats | None, Floats, Bools, Ints | None, Floats | 
 #: Columns and their coefficients.
 _Model: TypeAlias = tuple[Sequence[int], Sequence[float] | Floats]
 #: By split and fold: the held-out weight, and the score at each lambda.
-FoldScores: TypeAlias = list[list[tuple[float, list[float]]]]
+#: By lambda: the mean score and its standard error.
+_Curve: TypeAlias = tuple[list[float], list[float]]
 #: The log-likelihood, rank, degrees of freedom and coefficients; converged; diverges.
 _Candidate: TypeAlias = tuple[float, int, float, list[float], bool, bool]
 _Progress: TypeAlias = Callable[[int, int], None] | None
@@ -137,8 +138,12 @@ class Data:
     ) -> dict[str, float]: ...
     def path(self, request: object) -> PathResult: ...
     def cross_validate(
-        self, requests: Sequence[object], splits: Sequence[Ints], by_concordance: bool
-    ) -> list[tuple[PathResult, FoldScores]]: ...
+        self,
+        requests: Sequence[object],
+        splits: Sequence[Ints],
+        by_concordance: bool,
+        early_stop: bool,
+    ) -> list[tuple[PathResult, _Curve]]: ...
 
 @final
 class FollowUp:

@@ -180,6 +180,7 @@ class CoxNetCV(_Estimator):
         measure: str = "deviance",
         repeats: int = 1,
         seed: int = 0,
+        early_stop: bool = True,
         lambdas: Any = None,
         n_lambda: int = 100,
         lambda_min_ratio: float | None = None,
@@ -197,7 +198,7 @@ class CoxNetCV(_Estimator):
         self.lambda_min_ratio, self.standardize = lambda_min_ratio, standardize
         self.penalty_factor, self.max_nonzero, self.tol = penalty_factor, max_nonzero, tol
         self.lower_limits, self.upper_limits = lower_limits, upper_limits
-        self.ties, self.n_jobs = ties, n_jobs
+        self.early_stop, self.ties, self.n_jobs = early_stop, ties, n_jobs
 
     def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
         options = self.get_params()

@@ -36,6 +36,7 @@ class CrossValidation(Procedure):
     measure: str
     splits: list[Ints]
     given_folds: Value | None
+    early_stop: bool
     rule: str = "min"
     can_memorise = True
 
@@ -45,8 +46,8 @@ class CrossValidation(Procedure):
     def run(
         self, engine: _core.Data, splits: list[Ints]
     ) -> tuple[list[_core.PathResult], list[Curve]]:
-        found = engine.cross_validate(self.settings, splits, self.measure == "C")
-        curves = [Curve.of(path["lambdas"], scores, self.measure) for path, scores in found]
+        found = engine.cross_validate(self.settings, splits, self.measure == "C", self.early_stop)
+        curves = [Curve.of(path["lambdas"], *scores, self.measure) for path, scores in found]
         return [path for path, _ in found], curves
 
     def repeat(self, copies: Ints, rng: np.random.Generator) -> Choice:
@@ -77,7 +78,7 @@ class CoxCV(Printable):
 
     @property
     def path(self) -> CoxPath:
-        """The path on all rows."""
+        """The path on all rows, as far as the cross-validation went."""
         return self._path(best_of(self._curves))
 
     @property

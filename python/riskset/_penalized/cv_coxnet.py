@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arguments import check_choice, check_count, check_number
+from .._arguments import check_choice, check_count, check_flag, check_number
 from .._errors import ConvergenceWarning, DataError, InferenceWarning, warn
 from .._frame.call import ModelCall
 from .._frame.folds import check_training_events, deal_folds, read_folds
@@ -32,6 +32,7 @@ def cv_coxnet(
     measure: str = "deviance",
     repeats: int = 1,
     seed: int = 0,
+    early_stop: bool = True,
     lambdas: Any = None,
     n_lambda: int = 100,
     lambda_min_ratio: float | None = None,
@@ -66,6 +67,9 @@ def cv_coxnet(
     repeats : int
         Average over this many random splits, to steady the choice.
     seed : int
+    early_stop : bool
+        End the default grid once the score is ten lambdas past its best and over three standard
+        errors worse. Given `lambdas` are always all solved.
     cluster : str or array-like, optional
         Rows that must share a fold. Start-stop data needs this or `folds`.
 
@@ -81,6 +85,7 @@ def cv_coxnet(
     True
     """
     check_choice("measure", measure, MEASURES)
+    check_flag("early_stop", early_stop)
     alphas = [check_number("alpha", value, 0, 1) for value in read_numbers(alpha, "alpha").tolist()]
     if check_count("repeats", repeats, 1, 1000) > 1 and folds is not None:
         raise DataError("repeats draws new folds each time, so it cannot be used with folds.")
@@ -116,7 +121,7 @@ def cv_coxnet(
             tol=tol,
         )
         by_alpha = [replace(settings, alpha=value) for value in alphas]
-        plan = CrossValidation(loaded, by_alpha, measure, splits, given)
+        plan = CrossValidation(loaded, by_alpha, measure, splits, given, bool(early_stop))
         paths, curves = plan.run(loaded.engine, splits)
     return _warn_about(CoxCV(measure, plan, [checked(loaded, path) for path in paths], curves))
 

@@ -87,7 +87,8 @@ class CoxPath(Printable):
     def stop_reason(self) -> str:
         """Why the path ends.
 
-        It starts with "completed", "saturated", "flat", "max_nonzero" or "not converged".
+        It starts with "completed", "saturated", "flat", "max_nonzero", "not converged" or, for
+        the path of a `CoxCV`, "early stop".
         """
         return self._result["stop_reason"]
 

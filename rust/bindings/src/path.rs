@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use numpy::PyArrayMethods;
 use pyo3::prelude::*;
-use riskset_core::path::{self, Grid, Measure, Path, PathOptions, Penalty};
+use riskset_core::path::{self, CrossValidation, Grid, Measure, Path, PathOptions, Penalty};
 
 use crate::convert::{Record, Vector, record, slices, vector};
 use crate::data::Data;
 use crate::run::run;
 
-/// By split and fold: the held-out weight and the scores.
-type Scores = Vec<Vec<(f64, Vec<f64>)>>;
+/// By lambda: the mean score and its standard error.
+type Curve = (Vec<f64>, Vec<f64>);
 
 #[derive(FromPyObject)]
 struct PathRequest<'py> {
@@ -83,27 +83,26 @@ impl Data {
         self.path_record(py, path, &options.penalty)
     }
 
-    /// By request: its path on all rows, and its folds' scores.
+    /// By request: its path on all rows, and its curve.
     fn cross_validate<'py>(
         &self,
         py: Python<'py>,
         requests: Vec<PathRequest>,
         splits: Vec<Vector<u32>>,
         by_concordance: bool,
-    ) -> PyResult<Vec<(Bound<'py, PyAny>, Scores)>> {
+        early_stop: bool,
+    ) -> PyResult<Vec<(Bound<'py, PyAny>, Curve)>> {
         let options =
             requests.into_iter().map(PathRequest::options).collect::<PyResult<Vec<_>>>()?;
         let splits = slices(&splits)?;
         let measure = if by_concordance { Measure::Concordance } else { Measure::Deviance };
+        let scheme = CrossValidation { splits: &splits, measure, early_stop };
         let found = run(py, usize::MAX, |monitor| {
-            path::cross_validate(self.problem(), &options, &splits, measure, monitor)
+            path::cross_validate(self.problem(), &options, scheme, monitor)
         })?;
-        let plain = |folds: Vec<path::FoldScores>| {
-            folds.into_iter().map(|fold| (fold.weight, fold.scores)).collect()
-        };
         let convert = |(found, options): (path::Validated, &PathOptions)| {
-            let scores = found.folds.into_iter().map(plain).collect();
-            Ok((self.path_record(py, found.path, &options.penalty)?, scores))
+            let curve = (found.curve.mean, found.curve.se);
+            Ok((self.path_record(py, found.path, &options.penalty)?, curve))
         };
         found.into_iter().zip(&options).map(convert).collect()
     }

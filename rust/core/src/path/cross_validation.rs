@@ -1,108 +1,177 @@
-//! Cross-validation. A training set is the full data with the held-out rows weighted zero.
+//! Cross-validation: the path on all rows and on each training set, over the same lambdas.
 
 use std::sync::OnceLock;
 
-use super::grid::{Grid, Path, PathOptions, begin};
-use super::whole_path::solve_path;
+use super::curve::{Curve, FoldScores, Measure, Verdict, judge};
+use super::fold::{Fold, Scorer};
+use super::grid::{Grid, PathOptions, Plan, begin};
+use super::solution::{Path, StopReason};
+use super::solver::Solver;
+use super::walk::Walk;
+use super::whole_path::descend;
 use crate::Result;
 use crate::data::Problem;
-use crate::likelihood::Scan;
-use crate::metrics::held_out_concordance;
 use crate::runtime::{self, Monitor};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Measure {
-    Deviance,
-    Concordance,
-}
+/// Lambdas in a round, at least. With fewer, threads mostly wait for each other.
+const SHORTEST_ROUND: usize = 3;
+/// Doubles (128 MB) that paused folds may hold, beyond half the size of the design.
+const PAUSED_MEMORY: usize = 16 << 20;
 
-pub struct FoldScores {
-    /// The total weight of the held-out rows.
-    pub weight: f64,
-    /// By lambda, as far as the fold's path went. A fold with no comparable pair has a NaN
-    /// concordance.
-    pub scores: Vec<f64>,
+#[derive(Clone, Copy)]
+pub struct CrossValidation<'a> {
+    /// Each gives every row's fold, counting from zero, in the caller's order.
+    pub splits: &'a [&'a [u32]],
+    pub measure: Measure,
+    /// Whether a default grid ends once the score is clearly past its best.
+    pub early_stop: bool,
 }
 
 pub struct Validated {
     /// On all rows.
     pub path: Path,
-    /// By split and fold.
-    pub folds: Vec<Vec<FoldScores>>,
+    pub curve: Curve,
 }
 
-/// For each of `options`: the path, and every fold of every split scored along it. A split gives
-/// each row's fold, counting from zero, in the caller's order.
+/// Each of `options`, on the same folds.
 pub fn cross_validate(
     problem: Problem,
     options: &[PathOptions],
-    splits: &[&[u32]],
-    measure: Measure,
+    scheme: CrossValidation,
     monitor: &Monitor,
 ) -> Result<Vec<Validated>> {
-    let splits = splits.iter().map(|split| problem.index.try_sorted(split));
+    let splits = scheme.splits.iter().map(|split| problem.index.try_sorted(split));
     let splits: Vec<Vec<u32>> = splits.collect::<Result<_>>()?;
-    let count = |split: &[u32]| split.iter().max().map_or(0, |&last| last + 1);
-    let folds = splits.iter().flat_map(|split| (0..count(split)).map(move |fold| (split, fold)));
-    let for_folds = runtime::map_jobs(usize::MAX, options, |options| {
-        let coordinates = options.penalty.bind(problem)?;
-        let grid = Grid::Given(begin(problem, &coordinates, options, monitor)?.1.lambdas);
-        monitor.plan((1 + folds.clone().count()) * grid.count());
-        Ok(PathOptions { grid, max_nonzero: usize::MAX, ..options.clone() })
-    })?;
-
-    // The folds set out beside the paths, and stop once they learn where those ended.
-    let paths: Vec<OnceLock<Path>> = options.iter().map(|_| OnceLock::new()).collect();
-    let whole = (0..options.len()).map(|k| (k, None));
-    let parts = (0..options.len()).flat_map(|k| folds.clone().map(move |fold| (k, Some(fold))));
-    let scores = runtime::map_jobs(usize::MAX, whole.chain(parts), |(k, fold)| {
-        let Some((split, fold)) = fold else {
-            let path = solve_path(problem, &options[k], monitor, &mut |_, _| true)?;
-            paths[k].get_or_init(|| path);
-            return Ok(None);
-        };
-        let wanted = || paths[k].get().map_or(usize::MAX, |path| path.solutions.len());
-        score_fold(problem, &for_folds[k], (|row| split[row] == fold, measure), wanted, monitor)
-            .map(Some)
-    })?;
-
-    let mut scores = scores.into_iter().flatten();
-    let gather = |path: Path| {
-        let cut = |mut fold: FoldScores| {
-            fold.scores.truncate(path.solutions.len());
-            fold
-        };
-        let of_split =
-            |split: &Vec<u32>| scores.by_ref().take(count(split) as usize).map(cut).collect();
-        Validated { folds: splits.iter().map(of_split).collect(), path }
-    };
-    Ok(paths.into_iter().filter_map(OnceLock::into_inner).map(gather).collect())
+    let mut folds = Vec::new();
+    for (split, labels) in splits.iter().enumerate() {
+        let count = labels.iter().max().map_or(0, |&last| last + 1);
+        folds.extend((0..count).map(|label| Fold { split, labels, label }));
+    }
+    monitor.plan(options.iter().map(|options| (1 + folds.len()) * options.grid.count()).sum());
+    let validate = |options| validate(problem, options, (&folds, scheme), monitor);
+    runtime::map(usize::MAX, options, validate).into_iter().collect()
 }
 
-fn score_fold(
+fn validate(
     problem: Problem,
     options: &PathOptions,
-    (is_held_out, measure): (impl Fn(usize) -> bool, Measure),
-    wanted: impl Fn() -> usize,
+    (folds, scheme): (&[Fold], CrossValidation),
     monitor: &Monitor,
-) -> Result<FoldScores> {
-    let Problem { index, weights, .. } = problem;
-    let training = weights.resampled(index, |row| u32::from(!is_held_out(row)));
-    let held_out = (0..index.n_rows()).filter(|&row| is_held_out(row) && weights.row[row] > 0.0);
-    let held_out: Vec<usize> = held_out.collect();
-    let weight: f64 = held_out.iter().map(|&row| weights.row[row]).sum();
-    let (mut scores, mut everyone) = (Vec::new(), Scan::new(index, weights));
-    let saturated = weights.saturated_loglik() - training.saturated_loglik();
-    let concordance =
-        (measure == Measure::Concordance).then(|| held_out_concordance(problem, held_out));
-    let mut score = |eta: &[f64], training_loglik: f64| {
-        scores.push(match &concordance {
-            Some(concordance) => concordance(eta),
-            // Equation (13).
-            None => 2.0 * (saturated - everyone.update(eta) + training_loglik) / weight,
-        });
-        scores.len() < wanted()
+) -> Result<Validated> {
+    let coordinates = options.penalty.bind(problem)?;
+    let (solver, plan) = begin(problem, &coordinates, options, monitor)?;
+    let stops_early = scheme.early_stop && plan.stops_early;
+    let grid = Grid::Given(plan.lambdas.clone());
+    let options = &PathOptions { grid, max_nonzero: usize::MAX, ..options.clone() };
+    let folds = Folds { problem, options, folds, scheme, monitor };
+    let (mut path, scores) = if stops_early && folds.can_pause() {
+        folds.together(Walk::new(solver, plan, monitor))?
+    } else {
+        folds.in_turn((solver, plan))?
     };
-    solve_path(Problem { weights: &training, ..problem }, options, monitor, &mut score)?;
-    Ok(FoldScores { weight, scores })
+    let mut curve = Curve::new(&Vec::from_iter(&scores), path.solutions.len())?;
+    if stops_early && let Verdict::EndsAfter(len) = judge(&curve, scheme.measure) {
+        curve.truncate(len);
+        path.solutions.truncate(len);
+        path.stop_reason = StopReason::PastBest;
+    }
+    Ok(Validated { path, curve })
+}
+
+/// The two orders of the same work. They give the same scores, as far as both go.
+struct Folds<'a> {
+    problem: Problem<'a>,
+    /// With the lambdas of the path on all rows.
+    options: &'a PathOptions,
+    folds: &'a [Fold<'a>],
+    scheme: CrossValidation<'a>,
+    monitor: &'a Monitor,
+}
+
+impl Folds<'_> {
+    /// A ridge path may be solved all at once, and many folds take too much memory side by side.
+    fn can_pause(&self) -> bool {
+        let (n, p) = (self.problem.n_rows(), self.problem.x.n_cols());
+        // A solver's vectors, and the factor of as many columns as are likely before the stop.
+        let each = 16 * (n + p) + n.min(p).min(1024).pow(2) / 2;
+        let design = self.problem.x.work(&self.problem.all_columns(), n);
+        // Tall data's vectors would rival the design, and its path is cheap to its end.
+        let is_tall = 16 * n * self.folds.len() > PAUSED_MEMORY / 16 + design / 4;
+        !is_tall
+            && self.options.penalty.alpha > 0.0
+            && self.folds.len() * each <= PAUSED_MEMORY + design / 2
+    }
+
+    /// One fold after another on each thread. They stop once they learn where the path ended.
+    fn in_turn(&self, whole: (Solver, Plan)) -> Result<(Path, Vec<FoldScores>)> {
+        let &Self { problem, options, monitor, .. } = self;
+        let len = OnceLock::new();
+        let solve_whole = |whole| {
+            let path = descend(whole, monitor, &mut |_, _| true)?;
+            len.get_or_init(|| path.solutions.len());
+            Ok(path)
+        };
+        let score = |fold: &Fold| {
+            let weights = &fold.training(problem);
+            let training = Problem { weights, ..problem };
+            let coordinates = options.penalty.bind(training)?;
+            let top = begin(training, &coordinates, options, monitor)?;
+            let mut scorer = Scorer::new(problem, *fold, weights, self.scheme.measure);
+            descend(top, monitor, &mut |solution, eta| {
+                scorer.add(solution, eta) < *len.get().unwrap_or(&usize::MAX)
+            })?;
+            Ok(scorer.found)
+        };
+        let jobs = [(Some(whole), None)]
+            .into_iter()
+            .chain(self.folds.iter().map(|fold| (None, Some(fold))));
+        let found = runtime::map_jobs(usize::MAX, jobs, |(whole, fold)| {
+            Ok((whole.map(solve_whole).transpose()?, fold.map(score).transpose()?))
+        })?;
+        let (mut paths, scores): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        let path = paths.swap_remove(0).expect("the first job is the path");
+        Ok((path, scores.into_iter().flatten().collect()))
+    }
+
+    /// All paths a few lambdas at a time, until the score is past its best.
+    fn together(&self, mut whole: Walk) -> Result<(Path, Vec<FoldScores>)> {
+        let &Self { problem, options, monitor, .. } = self;
+        let sets = runtime::map_jobs(usize::MAX, self.folds, |fold| {
+            let weights = fold.training(problem);
+            let coordinates = options.penalty.bind(Problem { weights: &weights, ..problem })?;
+            Ok((*fold, weights, coordinates))
+        })?;
+        let mut walks = runtime::map_jobs(usize::MAX, &sets, |(fold, weights, coordinates)| {
+            let (solver, plan) =
+                begin(Problem { weights, ..problem }, coordinates, options, monitor)?;
+            let scorer = Scorer::new(problem, *fold, weights, self.scheme.measure);
+            Ok((Walk::new(solver, plan, monitor), scorer))
+        })?;
+        let mut count = 0;
+        loop {
+            let scores: Vec<_> = walks.iter().map(|(_, scorer)| &scorer.found).collect();
+            let curve = Curve::new(&scores, whole.solutions.len())?;
+            let Verdict::NeedsAtLeast(fewest) = judge(&curve, self.scheme.measure) else { break };
+            if curve.mean.len() < count {
+                // The grid has ended, or a fold has failed. The path does not depend on the folds.
+                whole.advance(usize::MAX, &mut |_, _| true)?;
+                break;
+            }
+            // On a very fine grid the rounds grow, so that judging the curve stays cheap.
+            count = fewest.max(count + SHORTEST_ROUND.max(count / 16));
+            let jobs = [(Some(&mut whole), None)]
+                .into_iter()
+                .chain(walks.iter_mut().map(|fold| (None, Some(fold))));
+            runtime::map_jobs(usize::MAX, jobs, |(whole, fold)| {
+                whole.map_or(Ok(()), |whole| whole.advance(count, &mut |_, _| true))?;
+                let Some((walk, scorer)) = fold else { return Ok(()) };
+                walk.advance(count, &mut |solution, eta| scorer.add(solution, eta) <= count)
+            })?;
+        }
+        let finish = |(walk, scorer): (Walk, Scorer)| {
+            walk.finish();
+            scorer.found
+        };
+        Ok((whole.finish(), walks.into_iter().map(finish).collect()))
+    }
 }

@@ -21,8 +21,8 @@ const LONGEST_STRIDE: f64 = 0.5;
 const SUFFICIENT_GAIN: f64 = 1e-4;
 
 pub(super) struct Solver<'a> {
-    problem: Problem<'a>,
-    coordinates: &'a [Coordinate],
+    pub problem: Problem<'a>,
+    pub coordinates: &'a [Coordinate],
     /// By column: `l1`, or NaN if it cannot move. Every lambda reads this for every column.
     l1_weights: Vec<f64>,
     monitor: &'a Monitor,

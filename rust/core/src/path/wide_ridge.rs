@@ -6,10 +6,12 @@
 
 use std::sync::Arc;
 
-use super::grid::{Observer, Path, Plan, Solution, StopReason, relative, walk};
+use super::grid::Plan;
 use super::penalty::Coordinate;
 use super::row_space;
+use super::solution::{Path, Solution, StopReason, relative};
 use super::solver::Solver;
+use super::walk::{Observer, Walk};
 use crate::Result;
 use crate::data::{Dense, Design, Problem};
 use crate::likelihood::Scan;
@@ -69,7 +71,7 @@ pub(super) fn solve(
     tighter.thresholds.iter_mut().for_each(|t| *t /= (heaviest * rank as f64).sqrt());
     let start = (vec![0.0; rotated.len()], 0.0);
     let solver = Solver::new(Problem { x, ..problem }, &rotated, start, monitor);
-    let mut path = walk(solver, &tighter, monitor, &mut |_, _| true)?;
+    let mut path = Walk::new(solver, tighter, monitor).complete(&mut |_, _| true)?;
 
     let inverse_root = Mat::from_fn(n, rotated.len(), |i, k| {
         kept.get(k).map_or(0.0, |&k| vectors[(i, k)] / values[k].sqrt())
@@ -107,7 +109,7 @@ pub(super) fn solve(
     }
     for ((solution, eta), violation) in path.solutions.iter_mut().zip(&etas).zip(violations) {
         solution.kkt = relative(violation, solution.lambda);
-        observe(eta, solution.loglik);
+        observe(solution, eta);
     }
     Ok(Some(path))
 }
