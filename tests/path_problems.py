@@ -1,6 +1,7 @@
 """Problems for the tests of penalised paths."""
 
 import numpy as np
+from scipy import sparse
 
 import riskset as rs
 from datasets import load, random_frame
@@ -44,3 +45,19 @@ def random_problem(seed):
 def genes(name):
     frame = load(f"survset/{name}")
     return frame.filter(like="num_").to_numpy(), rs.Surv(frame.time, frame.event)
+
+
+def grouped_problem(seed):
+    """The same with random groups, which hold equal, constant and dependent columns."""
+    x, y, options = random_problem(seed)
+    rng, p = np.random.default_rng(seed + 1), x.shape[1]
+    groups = rng.integers(max(1, p // rng.choice([2, 5, 30])), size=p)
+    options = {name: value for name, value in options.items() if not name.endswith("limits")}
+    if "penalty_factor" in options:
+        factors = rng.choice([0.5, 1, 3], p)[groups]
+        options["penalty_factor"] = np.where(np.isinf(options["penalty_factor"]), np.inf, factors)
+    return x, y, {**options, "groups": groups}
+
+
+def stored_as(x, seed):
+    return [np.asarray, np.asarray, sparse.csc_array, sparse.csr_matrix][seed % 4](x)

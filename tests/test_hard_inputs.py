@@ -5,7 +5,8 @@ import pytest
 
 import riskset as rs
 from datasets import load
-from helpers import assert_close, quiet, worst_violation
+from helpers import assert_close, quiet
+from optimality import worst_violation
 
 
 def fit(name, terms, response="Surv(time, status)", **options):

@@ -7,7 +7,8 @@ from scipy.sparse import csr_array
 
 import riskset as rs
 from datasets import load, random_frame
-from helpers import assert_close, worst_violation
+from helpers import assert_close
+from optimality import worst_violation
 
 FORMULA = "Surv(start, stop, event) ~ x0 + x1 + a + strata(g) + offset(off) + cluster(id)"
 NEW = {"x0": [0.5, -1], "x1": [1, 0], "a": ["q", "p"], "g": ["v", "u"], "off": [0, 1]}

@@ -42,3 +42,12 @@ def test_cross_validation_is_glmnets(case, answer):
     coef = cv.at("min").coef.to_numpy()
     assert np.flatnonzero(coef).tolist() == answer["selected"]
     assert_close(coef[coef != 0], answer["coef"], 1e-3)
+
+
+@pytest.mark.parametrize(("case", "answer"), stored("group"))
+def test_group_lasso_is_grpregs(case, answer):
+    frame, grid = load(case["data"]), {"n_lambda": 12, "lambda_min_ratio": 0.02}
+    path = rs.coxnet(case["formula"], frame, groups="terms", lambdas=answer["lambdas"], tol=1e-10)
+    assert_close(path.coefs, answer["coefs"], 1e-7, floor=1e-8)
+    own = rs.coxnet(case["formula"], frame, groups="terms", **grid).lambdas
+    assert_close(own, answer["lambdas"][: len(own)], 1e-8)

@@ -6,8 +6,9 @@ from scipy import sparse
 
 import riskset as rs
 from datasets import load, random_frame
-from helpers import assert_close, kkt_violation, quiet, worst_violation
-from path_problems import EXPRESSION_SETS, genes, random_problem
+from helpers import assert_close, quiet
+from optimality import kkt_violation, worst_violation
+from path_problems import EXPRESSION_SETS, genes, random_problem, stored_as
 
 FORMULA = "Surv(stop, event) ~ x0 + x1 + x2 + x3 + a"
 
@@ -15,8 +16,7 @@ FORMULA = "Surv(stop, event) ~ x0 + x1 + x2 + x3 + a"
 @pytest.mark.parametrize("seed", range(120))
 def test_every_option_meets_the_kkt_conditions(seed):
     x, y, options = random_problem(seed)
-    storage = [np.asarray, np.asarray, sparse.csc_array, sparse.csr_matrix][seed % 4]
-    path = rs.coxnet(storage(x), y, n_lambda=12, **options)
+    path = rs.coxnet(stored_as(x, seed), y, n_lambda=12, **options)
     assert not path.stop_reason.startswith("not converged")
     worst = worst_violation(path, x, y, **options)
     assert worst <= 1e-4

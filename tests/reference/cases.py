@@ -234,6 +234,15 @@ def _path():
     ]
 
 
+def _group():
+    formulas = ["a + g + x0 + ns(x1, 3) + poly(x2, 2) + x4", "a * x0 + bs(x4, 5) + x1"]
+    return [
+        {"data": f"untied/{seed}", "formula": f"Surv(stop, event) ~ {terms}"}
+        for seed in range(3)
+        for terms in formulas
+    ]
+
+
 def _cv():
     def grid(first, ratio, count):
         return [first * ratio ** (k / 99) for k in range(count)]
@@ -310,6 +319,7 @@ CASES = {
         _survdiff,
         _selection,
         _path,
+        _group,
         _cv,
         _concordance,
         _brier,

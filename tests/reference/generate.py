@@ -2,6 +2,7 @@
 
 It needs R with survival, glmnet 5, survey and jsonlite, and the locale en_US.UTF-8. Set RSCRIPT if
 Rscript is not on the path.
+The kind "group" needs grpreg; set RSCRIPT_GRPREG if that is in another R.
 """
 
 import json
@@ -37,7 +38,10 @@ def ask_r(kind, cases):
         questions.write_text(
             json.dumps([{**case, "kind": kind, "file": str(files[case["data"]])} for case in cases])
         )
-        command = [os.environ.get("RSCRIPT", "Rscript"), HERE / "answers.R", questions, answers]
+        program, script = os.environ.get("RSCRIPT", "Rscript"), "answers.R"
+        if kind == "group":
+            program, script = os.environ.get("RSCRIPT_GRPREG", program), "grpreg.R"
+        command = [program, HERE / script, questions, answers]
         subprocess.run(command, check=True, env={**os.environ, "LC_ALL": "en_US.UTF-8"})
         found = json.loads(answers.read_text(encoding="utf-8"))
     return found["versions"], found["answers"]

@@ -1,1 +1,1 @@
-"""Elastic-net paths and their cross-validation."""
+"""Penalised paths and their cross-validation."""

@@ -18,6 +18,7 @@ def coxnet(
     data: Tabular,
     *,
     alpha: float = 1.0,
+    groups: Any = None,
     lambdas: Any = None,
     n_lambda: int = 100,
     lambda_min_ratio: float | None = None,
@@ -36,7 +37,7 @@ def coxnet(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> CoxPath:
-    """Fit the lasso, ridge or elastic-net path of a Cox model, with glmnet's objective.
+    """Fit a penalised path of Cox models: by default the lasso, with glmnet's objective.
 
     Parameters
     ----------
@@ -46,6 +47,9 @@ def coxnet(
         Rows that `validate` resamples together. The path does not depend on it.
     alpha : float
         1 is the lasso and 0 is ridge.
+    groups : "terms", array-like or dict, optional
+        Columns that enter together: each term (a factor, a spline), or those that share a label.
+        Labels go by coefficient, or by term or coefficient name; the rest stay on their own.
     lambdas : array-like, optional
         All are solved, from the largest down. By default, `n_lambda` values fall geometrically to
         `lambda_min_ratio` of the first (0.01 with more columns than rows, otherwise 1e-4), and
@@ -80,6 +84,7 @@ def coxnet(
         settings = PathSettings.read(
             loaded,
             alpha=alpha,
+            groups=groups,
             lambdas=lambdas,
             n_lambda=n_lambda,
             lambda_min_ratio=lambda_min_ratio,

@@ -175,6 +175,6 @@ class CoxCV(Printable):
         return [
             data.call.describe("cv_coxnet"),
             f"Measure: {MEASURES[self.measure]}; {splits[0].max() + 1} folds{repeats}; "
-            f"alpha= {self.alpha:g}\n{data.observations.describe()}",
+            f"{self.path.settings.describe()}\n{data.observations.describe()}",
             Grid(["min", "1se"], columns),
         ]

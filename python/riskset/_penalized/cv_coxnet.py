@@ -33,6 +33,7 @@ def cv_coxnet(
     repeats: int = 1,
     seed: int = 0,
     early_stop: bool = True,
+    groups: Any = None,
     lambdas: Any = None,
     n_lambda: int = 100,
     lambda_min_ratio: float | None = None,
@@ -110,6 +111,7 @@ def cv_coxnet(
         settings = PathSettings.read(
             loaded,
             alpha=alphas[0],
+            groups=groups,
             lambdas=lambdas,
             n_lambda=n_lambda,
             lambda_min_ratio=lambda_min_ratio,

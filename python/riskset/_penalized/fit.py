@@ -37,6 +37,8 @@ class PenalizedFit(FittedModel):
     alpha: float
     dev_ratio: float
     kkt: float
+    #: The penalty in words.
+    _penalty: str
 
     @property
     def selected(self) -> list[str]:
@@ -70,7 +72,7 @@ class PenalizedFit(FittedModel):
 
     def _report(self) -> Report:
         heading = (
-            f"alpha= {self.alpha:g}, lambda= {self.lam:.4g}, {len(self.selected):,} of "
+            f"{self._penalty}, lambda= {self.lam:.4g}, {len(self.selected):,} of "
             f"{len(self.estimate.coef):,} coefficients selected\n"
             + self.data.observations.describe()
         )

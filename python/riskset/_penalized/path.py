@@ -126,7 +126,8 @@ class CoxPath(Printable):
         """
         first, lambdas = _first_steps(self._result, len(self.data.columns)), self._result["lambdas"]
         entering = np.flatnonzero(first < len(self))
-        crowded = np.flatnonzero(np.bincount(first[entering], minlength=1)[1:] > 1)
+        leaders = entering[np.unique(self.settings.blocks()[entering], return_index=True)[1]]
+        crowded = np.flatnonzero(np.bincount(first[leaders], minlength=1)[1:] > 1)
         finer = first
         if len(crowded):
             between = [
@@ -201,7 +202,9 @@ class CoxPath(Printable):
         estimate = Estimate.penalised(dense_coef(result, step, len(data.columns)))
         quality = float(result["dev_ratio"][step]), float(result["kkt"][step])
         procedure = FixedPenalty(data, self.settings, lam)
-        return PenalizedFit.of(data, estimate, procedure, lam, self.alpha, *quality)
+        return PenalizedFit.of(
+            data, estimate, procedure, lam, self.alpha, *quality, self.settings.describe()
+        )
 
     def _at_budget(self, budget: float) -> PenalizedFit:
         from scipy.optimize import brentq
@@ -234,12 +237,10 @@ class CoxPath(Printable):
             "%Dev": fixed(100 * self._result["dev_ratio"][steps], 2),
             "Lambda": numbers(self._result["lambdas"][steps]),
         }
-        size = (
-            f"alpha= {self.alpha:g}, {len(self.data.columns):,} coefficients, {len(self)} lambdas"
-        )
+        size = f"{len(self.data.columns):,} coefficients, {len(self)} lambdas"
         return [
             self.data.call.describe("coxnet"),
-            f"{size}\n{self.data.observations.describe()}",
+            f"{self.settings.describe()}, {size}\n{self.data.observations.describe()}",
             Grid(steps, columns),
             f"The path ends, {self.stop_reason}.\n"
             f"Largest KKT violation: {self.kkt.max():.2g} x lambda.",

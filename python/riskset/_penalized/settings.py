@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,11 +9,11 @@ import numpy as np
 
 from .. import _core
 from .._arguments import check_count, check_flag, check_number
-from .._errors import DataError, FormulaError, listing, shorten, suggestion
-from .._formula.design import Design
+from .._errors import DataError
 from .._frame.model_data import ModelData
-from .._tables.columns import by_name, read_numbers
-from .._types import Floats
+from .._tables.columns import read_numbers
+from .._types import Floats, Ints
+from .by_column import check_groups, read_by_column, read_groups
 
 _MOST_LAMBDAS = 100_000
 
@@ -29,6 +27,8 @@ class PathSettings:
     factors: Floats
     lower: Floats
     upper: Floats
+    #: By column: a code that the columns of a group share. None if all are on their own.
+    groups: Ints | None
     lambdas: list[float] | None
     n_lambda: int
     lambda_min_ratio: float
@@ -43,6 +43,7 @@ class PathSettings:
         data: ModelData,
         *,
         alpha: float,
+        groups: Any,
         lambdas: Any,
         n_lambda: int,
         lambda_min_ratio: float | None,
@@ -57,9 +58,9 @@ class PathSettings:
         if p == 0:
             raise DataError("A penalised model needs at least one predictor.")
         check_flag("standardize", standardize)
-        factors = _by_column(penalty_factor, design, "penalty_factor", 1.0)
-        lower = _by_column(lower_limits, design, "lower_limits", -np.inf)
-        upper = _by_column(upper_limits, design, "upper_limits", np.inf)
+        factors = read_by_column(penalty_factor, design, "penalty_factor", 1.0)
+        lower = read_by_column(lower_limits, design, "lower_limits", -np.inf)
+        upper = read_by_column(upper_limits, design, "upper_limits", np.inf)
         for bad, rule in (
             (factors < 0, "penalty_factor must not be negative"),
             (lower > 0, "lower_limits must not be above zero"),
@@ -71,6 +72,8 @@ class PathSettings:
             raise DataError("penalty_factor leaves no column penalised. Use coxph.")
         if (lower == upper).all():
             raise DataError("lower_limits and upper_limits hold every coefficient at zero.")
+        if (codes := read_groups(groups, design)) is not None:
+            check_groups(codes, factors, np.isfinite(lower) | np.isfinite(upper), design)
         if lambda_min_ratio is None:
             lambda_min_ratio = 0.01 if data.observations.n < p else 1e-4
         return cls(
@@ -80,6 +83,7 @@ class PathSettings:
             factors=factors / np.where(np.isinf(factors), 1, factors).mean(),
             lower=lower,
             upper=upper,
+            groups=codes,
             lambdas=None if lambdas is None else _read_lambdas(lambdas),
             n_lambda=check_count("n_lambda", n_lambda, 1, _MOST_LAMBDAS),
             lambda_min_ratio=check_number("lambda_min_ratio", lambda_min_ratio, 0, 1, strict=True),
@@ -88,6 +92,15 @@ class PathSettings:
             if max_nonzero is None
             else check_count("max_nonzero", max_nonzero, 0, 10**9),
         )
+
+    def describe(self) -> str:
+        """The penalty, for a heading."""
+        name = "" if self.groups is None else "group lasso, "
+        return f"{name}alpha= {self.alpha:g}"
+
+    def blocks(self) -> Ints:
+        """By column: a code for its group, or for itself."""
+        return np.arange(len(self.factors)) if self.groups is None else self.groups
 
     def at(self, lambdas: list[float], **changes: Any) -> PathSettings:
         """For solving these lambdas, however many coefficients they have."""
@@ -109,49 +122,3 @@ def _read_lambdas(given: Any) -> list[float]:
             f"lambdas must be 1 to {_MOST_LAMBDAS:,} finite numbers, none of them negative."
         )
     return [float(value) for value in np.unique(values)[::-1]]
-
-
-def _columns_of_term(text: object, design: Design) -> range | None:
-    """The columns of a term that is spelt in another way, as `b:a` or `ns(x,3)`."""
-    with suppress(FormulaError):
-        wanted = [set(term) for term in design.formula.update(f"~ {text}").terms]
-        for (term, _), span in zip(design.coded, design.spans, strict=True):
-            if wanted == [set(term)]:
-                return span
-    return None
-
-
-def _by_column(given: Any, design: Design, name: str, default: float) -> Floats:
-    """One number for all, an array, or a mapping by term or coefficient name."""
-    values = np.full(design.n_columns, default)
-    if given is not None and isinstance(given := by_name(given, design.names), Mapping):
-        given = {str(key): value for key, value in given.items()}
-        terms = dict(zip(design.labels, design.spans, strict=True))
-        terms |= {
-            label[1:-1]: span
-            for label, span in terms.items()
-            if label[0] == "`" and label[1:-1] not in terms
-        }
-        coefficients = {label: [j] for j, label in enumerate(design.names)}
-        # Terms first, so that one level of a factor can be set apart from the rest.
-        for key in sorted(given, key=lambda key: key not in terms):
-            columns = terms.get(key) or coefficients.get(key) or _columns_of_term(key, design)
-            if columns is None:
-                advice = (
-                    suggestion(str(key), [*terms, *coefficients])
-                    or f" The terms are {listing(design.labels)}."
-                )
-                raise DataError(
-                    f"{name} names {shorten(repr(key))}, which is not a term or a "
-                    f"coefficient.{advice}"
-                )
-            values[list(columns)] = read_numbers([given[key]], name)
-    elif given is not None:
-        numbers = read_numbers(given, name)
-        if np.iterable(given) and len(numbers) != len(values):
-            raise DataError(
-                f"{name} has {len(numbers):,} values for the {len(values):,} coefficients "
-                f"{listing(design.names, 4)}."
-            )
-        values[:] = numbers
-    return values

@@ -20,6 +20,7 @@ struct PathRequest<'py> {
     factors: Vector<'py, f64>,
     lower: Vector<'py, f64>,
     upper: Vector<'py, f64>,
+    groups: Option<Vector<'py, u32>>,
     lambdas: Option<Vec<f64>>,
     n_lambda: usize,
     lambda_min_ratio: f64,
@@ -34,7 +35,8 @@ impl PathRequest<'_> {
         let (factors, lower, upper) =
             (self.factors.to_vec()?, self.lower.to_vec()?, self.upper.to_vec()?);
         let default = Grid::Default { count: self.n_lambda, min_ratio: self.lambda_min_ratio };
-        let penalty = Penalty { alpha, standardize, factors, lower, upper };
+        let groups = self.groups.map(|labels| labels.to_vec()).transpose()?;
+        let penalty = Penalty { alpha, standardize, factors, lower, upper, groups };
         let grid = self.lambdas.map_or(default, Grid::Given);
         let start = self.start.map(|(coef, lambda)| coef.to_vec().map(|coef| (coef, lambda)));
         Ok(PathOptions { penalty, grid, start: start.transpose()?, tol, max_nonzero })

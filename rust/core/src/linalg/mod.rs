@@ -8,6 +8,7 @@ mod ldl;
 mod mat;
 mod products;
 mod quadratic;
+mod root;
 
 pub use cholesky::Cholesky;
 pub use exp_ln::{exp, ln};
@@ -19,3 +20,4 @@ pub use products::{
     add_gram, add_outer, add_rows, cross, gram, multiply, solve_general, symmetric_eigen,
 };
 pub use quadratic::quadratic_form;
+pub use root::Root;

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use super::blocks::Blocks;
 use super::curve::{Curve, FoldScores, Measure, Verdict, judge};
 use super::fold::{Fold, Scorer};
 use super::grid::{Grid, PathOptions, Plan, begin};
@@ -58,8 +59,8 @@ fn validate(
     (folds, scheme): (&[Fold], CrossValidation),
     monitor: &Monitor,
 ) -> Result<Validated> {
-    let coordinates = options.penalty.bind(problem)?;
-    let (solver, plan) = begin(problem, &coordinates, options, monitor)?;
+    let blocks = Blocks::new(problem, &options.penalty, monitor)?;
+    let (solver, plan) = begin(problem, &blocks, options, monitor)?;
     let stops_early = scheme.early_stop && plan.stops_early;
     let grid = Grid::Given(plan.lambdas.clone());
     let options = &PathOptions { grid, max_nonzero: usize::MAX, ..options.clone() };
@@ -114,8 +115,8 @@ impl Folds<'_> {
         let score = |fold: &Fold| {
             let weights = &fold.training(problem);
             let training = Problem { weights, ..problem };
-            let coordinates = options.penalty.bind(training)?;
-            let top = begin(training, &coordinates, options, monitor)?;
+            let blocks = Blocks::new(training, &options.penalty, monitor)?;
+            let top = begin(training, &blocks, options, monitor)?;
             let mut scorer = Scorer::new(problem, *fold, weights, self.scheme.measure);
             descend(top, monitor, &mut |solution, eta| {
                 scorer.add(solution, eta) < *len.get().unwrap_or(&usize::MAX)
@@ -138,12 +139,12 @@ impl Folds<'_> {
         let &Self { problem, options, monitor, .. } = self;
         let sets = runtime::map_jobs(usize::MAX, self.folds, |fold| {
             let weights = fold.training(problem);
-            let coordinates = options.penalty.bind(Problem { weights: &weights, ..problem })?;
-            Ok((*fold, weights, coordinates))
+            let blocks =
+                Blocks::new(Problem { weights: &weights, ..problem }, &options.penalty, monitor)?;
+            Ok((*fold, weights, blocks))
         })?;
-        let mut walks = runtime::map_jobs(usize::MAX, &sets, |(fold, weights, coordinates)| {
-            let (solver, plan) =
-                begin(Problem { weights, ..problem }, coordinates, options, monitor)?;
+        let mut walks = runtime::map_jobs(usize::MAX, &sets, |(fold, weights, blocks)| {
+            let (solver, plan) = begin(Problem { weights, ..problem }, blocks, options, monitor)?;
             let scorer = Scorer::new(problem, *fold, weights, self.scheme.measure);
             Ok((Walk::new(solver, plan, monitor), scorer))
         })?;

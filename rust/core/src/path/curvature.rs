@@ -5,7 +5,10 @@
 //! too much time or memory, only a diagonal is used. Costs are counted, in dense entries streamed,
 //! and never timed, so runs repeat exactly.
 
-use super::penalty::Coordinate;
+use super::blocks::{Blocks, event_share};
+use super::coordinate::Coordinate;
+use super::gram::Gram;
+use super::local_model::LocalModel;
 use super::row_space::RowSpace;
 use crate::data::Problem;
 use crate::likelihood::Scan;
@@ -20,6 +23,9 @@ const SMALL_ORDER: usize = 2048;
 /// What a factor saves over the diagonal at one lambda, in iterations.
 const ITERATIONS_SAVED: f64 = 8.0;
 
+/// The objective at the current point, and each column's place in its vectors.
+type Here<'a> = (&'a LocalModel<'a>, &'a [usize]);
+
 pub(super) struct Curvature<'a> {
     problem: Problem<'a>,
     coordinates: &'a [Coordinate],
@@ -28,8 +34,13 @@ pub(super) struct Curvature<'a> {
     anchor: Scan<'a>,
     lambda: f64,
     factor: Cholesky,
-    /// In place of `factor`.
+    /// Beside it, if the penalty is curved: then the factor is redone without reading the design.
+    gram: Option<Gram>,
+    /// The cost of the iterations since that was last done.
+    since_factoring: f64,
+    /// In place of `factor`, which takes a ridge on single columns.
     row_space: Option<RowSpace<'a>>,
+    has_groups: bool,
     /// The factor's columns, in its order.
     pub members: Vec<usize>,
     is_member: Vec<bool>,
@@ -45,9 +56,12 @@ pub(super) struct Curvature<'a> {
 }
 
 impl<'a> Curvature<'a> {
-    pub fn new(problem: Problem<'a>, coordinates: &'a [Coordinate], monitor: &'a Monitor) -> Self {
+    pub fn new(problem: Problem<'a>, blocks: &'a Blocks, monitor: &'a Monitor) -> Self {
         let (n, weights) = (problem.n_rows(), problem.weights);
         let size = problem.x.work(&problem.all_columns(), n);
+        let (coordinates, gram) = (&blocks.coordinates[..], blocks.is_curved().then(Gram::default));
+        // The factor stays under a fifth of a large design, and so does all that a `Gram` takes.
+        let affordable = (2 * size / if gram.is_some() { 20 } else { 5 }).isqrt().max(SMALL_ORDER);
         Self {
             problem,
             coordinates,
@@ -55,17 +69,19 @@ impl<'a> Curvature<'a> {
             anchor: Scan::new(problem.index, weights),
             lambda: 0.0,
             factor: Cholesky::default(),
+            gram,
+            since_factoring: 0.0,
             row_space: None,
+            has_groups: !blocks.groups.is_empty(),
             members: Vec::new(),
             is_member: vec![false; coordinates.len()],
             is_diagonal: true,
             needs_factor: false,
-            // The factor stays under a fifth of a large design. And far past the number of rows,
-            // one solve costs more than many diagonal steps.
-            most_members: (2 * size / 5).isqrt().max(SMALL_ORDER).min(4 * n + 128),
+            // Far past the number of rows, one solve costs more than many diagonal steps.
+            most_members: affordable.min(4 * n + 128),
             // A thirty-second of the design's memory, in whole tiles that fit the cache.
             batch: (size / 32).max(32_768).div_ceil(n).clamp(8, 48).next_multiple_of(4),
-            event_share: weights.events.iter().sum::<f64>() / weights.total,
+            event_share: event_share(problem),
             wasted: 0.0,
         }
     }
@@ -86,7 +102,7 @@ impl<'a> Curvature<'a> {
     /// The product and its factor, which run from the cache, then a scan for each column.
     fn rebuild_cost(&self, k: usize) -> f64 {
         let (n, k) = (self.problem.n_rows() as f64, k as f64);
-        n * k * k / 6.0 + k * k * k / 20.0 + 10.0 * n * k + 25.0 * n
+        n * k * k / 6.0 + factoring_cost(k) + 10.0 * n * k + 25.0 * n
     }
 
     /// For each new column: a scan, its share of a batch's pass, and a triangular solve.
@@ -106,10 +122,10 @@ impl<'a> Curvature<'a> {
     }
 
     /// Takes in the columns of `free` that are new. Returns whether it started afresh at `eta`.
-    pub fn cover(&mut self, free: &[usize], eta: &[f64], lambda: f64) -> bool {
+    pub fn cover(&mut self, free: &[usize], eta: &[f64], here: Here) -> bool {
         let new: Vec<usize> = free.iter().copied().filter(|&j| !self.is_member[j]).collect();
         if self.suits_row_space(free) {
-            return self.cover_by_rows(free, &new, eta, lambda);
+            return self.cover_by_rows(free, &new, eta, here.0.lambda);
         }
         if free.len() > self.most_members {
             self.use_diagonal();
@@ -125,17 +141,17 @@ impl<'a> Curvature<'a> {
         } else if append.min(rebuild) > affordable && !self.needs_factor {
             self.use_diagonal();
             return false;
-        } else if self.wasted + append < rebuild && self.append(&new, JITTER) {
+        } else if self.wasted + append < rebuild && self.append(&new, JITTER, here) {
             return false;
         }
-        self.rebuild(free, eta, lambda);
+        self.rebuild(free, eta, here);
         true
     }
 
     fn suits_row_space(&self, free: &[usize]) -> bool {
         let n = self.problem.n_rows();
         // From here an n x n matrix is cheaper to keep than the factor.
-        let is_wide = free.len() > 64 + 3 * n / 2 && n <= SMALL_ORDER;
+        let is_wide = free.len() > 64 + 3 * n / 2 && n <= SMALL_ORDER && !self.has_groups;
         self.row_space.is_some() || (is_wide && free.iter().any(|&j| self.coordinates[j].l2 > 0.0))
     }
 
@@ -169,48 +185,72 @@ impl<'a> Curvature<'a> {
         if !self.is_diagonal {
             self.members.drain(..).for_each(|j| self.is_member[j] = false);
             self.factor.clear();
+            self.gram.iter_mut().for_each(Gram::clear);
             (self.is_diagonal, self.wasted) = (true, 0.0);
         }
     }
 
-    fn rebuild(&mut self, free: &[usize], eta: &[f64], lambda: f64) {
+    fn rebuild(&mut self, free: &[usize], eta: &[f64], here: Here) {
         self.use_diagonal();
         self.anchor.update(eta);
-        (self.lambda, self.wasted) = (lambda, 0.0);
+        (self.lambda, self.wasted) = (here.0.lambda, 0.0);
         // Rounding can leave the Hessian indefinite; more jitter only shortens the steps.
         for jitter in [JITTER, 1e-6, 1e-2] {
             self.is_diagonal = false;
-            if self.append(free, jitter) {
+            if self.append(free, jitter, here) {
                 return;
             }
             self.use_diagonal();
         }
     }
 
-    fn append(&mut self, new: &[usize], jitter: f64) -> bool {
-        let (n, x) = (self.problem.n_rows(), self.problem.x);
-        new.chunks(self.batch).all(|new| {
+    /// After a failure, the factor must be rebuilt.
+    fn append(&mut self, new: &[usize], jitter: f64, here: Here) -> bool {
+        let (n, x, old) = (self.problem.n_rows(), self.problem.x, self.members.len());
+        let appended = new.chunks(self.batch).all(|new| {
             let mut pulled = Mat::zeros(n, new.len());
             let jobs = new.iter().zip(pulled.columns_mut());
             runtime::for_each(10 * n * new.len(), jobs, |(&j, out)| {
                 self.anchor.curvature_times(x.column(j, 0..n, &mut Vec::new()), out);
             });
             let (between, corner) = (x.cross(&self.members, &pulled), x.cross(new, &pulled));
-            self.monitor.check().is_ok() && self.extend(new, between, corner, jitter)
-        })
+            self.admit(new);
+            self.gram.iter_mut().for_each(|gram| gram.append(&between, &corner));
+            self.monitor.check().is_ok()
+                && (self.gram.is_some() || self.extend(between, corner, jitter))
+        });
+        appended && (self.gram.is_none() || self.follow_gram(old, jitter, here))
     }
 
-    /// The factor holds the Hessian of the objective times the total weight.
-    fn extend(&mut self, new: &[usize], between: Mat, mut corner: Mat, jitter: f64) -> bool {
-        for (k, &j) in new.iter().enumerate() {
+    /// Brings the factor, which has `old` columns, up to the `Gram`. It is redone for the penalty's
+    /// present curvature whenever that costs no more than the iterations since the last time.
+    fn follow_gram(&mut self, old: usize, jitter: f64, here: Here) -> bool {
+        self.since_factoring += self.iteration_cost(&self.members);
+        let is_due = old == 0 || self.since_factoring >= factoring_cost(self.members.len() as f64);
+        (!is_due && self.factor_from(old, jitter, here)) || self.factor_from(0, jitter, here)
+    }
+
+    fn factor_from(&mut self, old: usize, jitter: f64, (model, position): Here) -> bool {
+        if old == 0 {
+            self.factor.clear();
+            (self.lambda, self.since_factoring) = (model.lambda, 0.0);
+        }
+        let Some(gram) = self.gram.as_ref().filter(|_| old < self.members.len()) else {
+            return true;
+        };
+        let (between, mut corner) = gram.border(old);
+        let places = self.members[old..].iter().map(|&j| position[j]);
+        model.add_curvature(places, self.problem.weights.total, &mut corner);
+        self.extend(between, corner, jitter)
+    }
+
+    /// By the last members. The factor holds the Hessian of the objective times the total weight.
+    fn extend(&mut self, between: Mat, mut corner: Mat, jitter: f64) -> bool {
+        for (k, &j) in self.members[between.rows()..].iter().enumerate() {
             let ridge = self.lambda * self.coordinates[j].l2 + jitter * self.diagonal(j, 0.0);
             corner[(k, k)] += self.problem.weights.total * ridge;
         }
-        let extended = self.factor.append(between, corner);
-        if extended {
-            self.admit(new);
-        }
-        extended
+        self.factor.append(between, corner)
     }
 
     pub fn remove(&mut self, j: usize) {
@@ -219,7 +259,10 @@ impl<'a> Curvature<'a> {
             self.members.remove(k);
             match &mut self.row_space {
                 Some(space) => space.update(j, -1.0),
-                None => self.factor.remove(k),
+                None => {
+                    self.factor.remove(k);
+                    self.gram.iter_mut().for_each(|gram| gram.remove(k));
+                }
             }
         }
     }
@@ -238,4 +281,9 @@ impl<'a> Curvature<'a> {
         v.fill(0.0);
         self.members.iter().zip(packed).for_each(|(&j, value)| v[position[j]] = value);
     }
+}
+
+/// Of a Cholesky factor, which runs from the cache.
+fn factoring_cost(order: f64) -> f64 {
+    order * order * order / 20.0
 }

@@ -1,6 +1,7 @@
 //! The grid of lambdas, and how closely each is solved.
 
-use super::penalty::{Coordinate, Penalty};
+use super::blocks::Blocks;
+use super::penalty::Penalty;
 use super::solver::Solver;
 use crate::Result;
 use crate::data::Problem;
@@ -67,21 +68,16 @@ impl Plan {
 /// The solver at the top of the path, and the way down.
 pub(super) fn begin<'a>(
     problem: Problem<'a>,
-    coordinates: &'a [Coordinate],
+    blocks: &'a Blocks,
     options: &PathOptions,
     monitor: &'a Monitor,
 ) -> Result<(Solver<'a>, Plan)> {
     require(options.tol > 0.0, "tol must be positive")?;
     // The sketch, the factor and the solver's vectors.
-    let n = problem.n_rows();
+    let (n, coordinates) = (problem.n_rows(), &blocks.coordinates);
     Mat::check_room(n, problem.x.work(&problem.all_columns(), n) / n / 3 + 20)?;
-    let mut solver =
-        Solver::new(problem, coordinates, (vec![0.0; coordinates.len()], 0.0), monitor);
+    let mut solver = Solver::new(problem, blocks, (vec![0.0; coordinates.len()], 0.0), monitor);
     let null_loglik = solver.loss.scan.loglik;
-    let largest = |of: &dyn Fn(usize, &Coordinate) -> f64| {
-        let values = coordinates.iter().enumerate().map(|(j, coordinate)| of(j, coordinate));
-        values.filter(|value| value.is_finite()).fold(0.0, f64::max)
-    };
     let spreads =
         coordinates.iter().filter(|c| !c.is_fixed()).map(|c| c.moments.variance.sqrt() / c.scale);
     let (narrowest, widest) =
@@ -91,8 +87,12 @@ pub(super) fn begin<'a>(
     solver.solve_unpenalised(tightest)?;
 
     let Penalty { alpha, ref lower, ref upper, .. } = options.penalty;
-    let entry = largest(&|j, c| solver.loss.gradient[j].abs() / c.factor);
-    let steepest = largest(&|j, c| solver.loss.gradient[j].abs() / c.scale);
+    let gradient = &solver.loss.gradient;
+    let alone = blocks.singles.iter().map(|&j| gradient[j].abs() / coordinates[j].factor);
+    let together = blocks.groups.iter().map(|group| group.pull(gradient) / group.factor);
+    let entry = alone.chain(together).filter(|entry| entry.is_finite()).fold(0.0, f64::max);
+    let slopes = gradient.iter().zip(coordinates).map(|(gradient, c)| gradient.abs() / c.scale);
+    let steepest = slopes.filter(|slope| slope.is_finite()).fold(0.0, f64::max);
     let lambdas = lambdas(&options.grid, entry / alpha.max(SMALLEST_ALPHA), tightest)?;
     // A heavy ridge penalty dwarfs every gradient, and `tol * lambda` alone would ask for nothing.
     let threshold = |&lambda: &f64| match lambda {
@@ -112,7 +112,7 @@ pub(super) fn begin<'a>(
     solver.lambda = if alpha > 0.0 { entry / alpha } else { 0.0 };
     if let Some((coef, lambda)) = &options.start {
         problem.check_model(&problem.all_columns(), coef)?;
-        solver = Solver::new(problem, coordinates, (coef.clone(), *lambda), monitor);
+        solver = Solver::new(problem, blocks, (coef.clone(), *lambda), monitor);
     }
     // The sketch costs a few passes over the design, which a short path on tall data never repays.
     solver.loss.may_sketch = plan.lambdas.len() > 4 || 10 * coordinates.len() > n;

@@ -1,10 +1,16 @@
-//! The elastic-net path and its cross-validation.
+//! Penalised paths and their cross-validation.
 
+mod blocks;
+mod coordinate;
 mod cross_validation;
 mod curvature;
 mod curve;
+mod direction;
 mod fold;
+mod gram;
 mod grid;
+mod group;
+mod local_model;
 mod loss;
 mod penalty;
 mod row_space;
@@ -14,6 +20,7 @@ mod solver;
 mod walk;
 mod whole_path;
 mod wide_ridge;
+mod working_set;
 
 pub use cross_validation::{CrossValidation, Validated, cross_validate};
 pub use curve::{Curve, Measure};

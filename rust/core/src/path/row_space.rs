@@ -3,7 +3,7 @@
 //! With `D` the ridge term and `W` the curvature in `eta`, the inverse of `D + X'WX` needs only
 //! the n x n matrix `S = (I + W X D^-1 X')^-1 W`, which a column changes by a rank-one update.
 
-use super::penalty::Coordinate;
+use super::coordinate::Coordinate;
 use crate::data::Problem;
 use crate::likelihood::Scan;
 use crate::linalg::{Column, Mat, add_outer, axpy, combine, dot, solve_general};

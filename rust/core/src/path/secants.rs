@@ -12,6 +12,8 @@ struct Secant {
     step: Vec<f64>,
     change: Vec<f64>,
     product: f64,
+    /// `change` without a penalty whose curvature varies. Empty if there is none.
+    lasting: Vec<f64>,
 }
 
 #[derive(Default)]
@@ -30,7 +32,7 @@ impl Secants {
             if self.recent.len() == CAPACITY {
                 self.recent.pop_front();
             }
-            self.recent.push_back(Secant { step, change, product });
+            self.recent.push_back(Secant { step, change, product, lasting: Vec::new() });
         }
     }
 
@@ -40,7 +42,23 @@ impl Secants {
             |values: &[f64]| old_positions.iter().map(|k| k.map_or(0.0, |k| values[k])).collect();
         for secant in &mut self.recent {
             (secant.step, secant.change) = (pick(&secant.step), pick(&secant.change));
+            if !secant.lasting.is_empty() {
+                secant.lasting = pick(&secant.lasting);
+            }
         }
+    }
+
+    /// Counts in the penalty's present curvature, which `add_product` multiplies by a step.
+    pub fn set_penalty(&mut self, add_product: impl Fn(&[f64], &mut [f64])) {
+        self.recent.retain_mut(|secant| {
+            if secant.lasting.is_empty() {
+                secant.lasting.clone_from(&secant.change);
+            }
+            secant.change.clone_from(&secant.lasting);
+            add_product(&secant.step, &mut secant.change);
+            secant.product = dot(&secant.step, &secant.change);
+            secant.product > 0.0
+        });
     }
 
     /// Stops moving coordinate `k`. A secant that owes more than `share` of its curvature to that

@@ -70,7 +70,7 @@ impl<'a> Walk<'a> {
             solver.solve(next, threshold.max(INTERMEDIATE_TOL * next))?;
         }
         let violation = solver.solve(lambda, threshold)?;
-        let nonzero = solver.working.iter().filter(|&&j| solver.coef[j] != 0.0);
+        let nonzero = solver.working().columns.iter().filter(|&&j| solver.coef[j] != 0.0);
         let columns: Arc<[u32]> = nonzero.map(|&j| j as u32).collect();
         let loglik = solver.loss.scan.loglik;
         let (dev_ratio, kkt) = (plan.dev_ratio(loglik), relative(violation, lambda));

@@ -1,5 +1,6 @@
 //! A path from top to bottom, by the walk or by the shortcut for a wide ridge.
 
+use super::blocks::Blocks;
 use super::grid::{PathOptions, Plan, begin};
 use super::walk::{Observer, Walk};
 use super::{solution::Path, solver::Solver, wide_ridge};
@@ -11,8 +12,8 @@ pub fn solve_path(
     monitor: &Monitor,
     observe: Observer,
 ) -> Result<Path> {
-    let coordinates = options.penalty.bind(problem)?;
-    descend(begin(problem, &coordinates, options, monitor)?, monitor, observe)
+    let blocks = Blocks::new(problem, &options.penalty, monitor)?;
+    descend(begin(problem, &blocks, options, monitor)?, monitor, observe)
 }
 
 pub(super) fn descend(
@@ -20,7 +21,7 @@ pub(super) fn descend(
     monitor: &Monitor,
     observe: Observer,
 ) -> Result<Path> {
-    match wide_ridge::solve(solver.problem, solver.coordinates, &plan, monitor, observe)? {
+    match wide_ridge::solve(solver.problem, solver.blocks, &plan, monitor, observe)? {
         Some(path) => Ok(path),
         None => Walk::new(solver, plan, monitor).complete(observe),
     }

@@ -6,8 +6,9 @@
 
 use std::sync::Arc;
 
+use super::blocks::Blocks;
+use super::coordinate::Coordinate;
 use super::grid::Plan;
-use super::penalty::Coordinate;
 use super::row_space;
 use super::solution::{Path, Solution, StopReason, relative};
 use super::solver::Solver;
@@ -24,18 +25,18 @@ const MOST_ROWS: usize = 1500;
 /// The path, or `None` if the problem is of another kind or too badly scaled for the shortcut.
 pub(super) fn solve(
     problem: Problem,
-    coordinates: &[Coordinate],
+    blocks: &Blocks,
     plan: &Plan,
     monitor: &Monitor,
     observe: Observer,
 ) -> Result<Option<Path>> {
-    let n = problem.n_rows();
-    let movable = (0..coordinates.len()).filter(|&j| !coordinates[j].is_fixed());
+    let (n, coordinates) = (problem.n_rows(), &blocks.coordinates[..]);
     let (penalised, others): (Vec<usize>, Vec<usize>) =
-        movable.partition(|&j| coordinates[j].factor > 0.0);
+        blocks.singles.iter().partition(|&&j| coordinates[j].factor > 0.0);
     let is_plain = |c: &Coordinate| c.l1 == 0.0 && c.lower.is_infinite() && c.upper.is_infinite();
     // The eigenproblem costs about as much as one lambda for each hundred rows.
-    let applies = n <= MOST_ROWS
+    let applies = blocks.groups.is_empty()
+        && n <= MOST_ROWS
         && n * n < problem.x.work(&penalised, n)
         && plan.lambdas.len() > n / 100
         && plan.max_nonzero >= penalised.len() + others.len()
@@ -61,19 +62,19 @@ pub(super) fn solve(
     let component =
         |moments| Coordinate { l1: 0.0, l2: 1.0, factor: 1.0, scale: 1.0, lower, upper, moments };
     let components = x.moments(&problem.weights.row).into_iter().take(rank).map(component);
-    let rotated: Vec<Coordinate> =
-        components.chain(others.iter().map(|&j| coordinates[j])).collect();
+    let rotated = Blocks::of(components.chain(others.iter().map(|&j| coordinates[j])).collect());
+    let width = rank + others.len();
 
     // A column's gradient is at most the length of the components' gradient, times this root.
     let heaviest =
         penalised.iter().map(|&j| coordinates[j].factor / coordinates[j].scale).fold(1.0, f64::max);
     let mut tighter = plan.clone();
     tighter.thresholds.iter_mut().for_each(|t| *t /= (heaviest * rank as f64).sqrt());
-    let start = (vec![0.0; rotated.len()], 0.0);
+    let start = (vec![0.0; width], 0.0);
     let solver = Solver::new(Problem { x, ..problem }, &rotated, start, monitor);
     let mut path = Walk::new(solver, tighter, monitor).complete(&mut |_, _| true)?;
 
-    let inverse_root = Mat::from_fn(n, rotated.len(), |i, k| {
+    let inverse_root = Mat::from_fn(n, width, |i, k| {
         kept.get(k).map_or(0.0, |&k| vectors[(i, k)] / values[k].sqrt())
     });
     let columns = [&penalised[..], &others].concat();
@@ -81,7 +82,7 @@ pub(super) fn solve(
     let (mut etas, mut violations) = (Vec::new(), Vec::new());
     // A few lambdas at a time, since each takes two vectors as long as the columns.
     for solutions in path.solutions.chunks_mut(8) {
-        let mut theta = Mat::zeros(rotated.len(), solutions.len());
+        let mut theta = Mat::zeros(width, solutions.len());
         for (solution, theta) in solutions.iter().zip(theta.columns_mut()) {
             solution.columns.iter().zip(&solution.coef).for_each(|(&k, &b)| theta[k as usize] = b);
         }

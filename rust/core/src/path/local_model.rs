@@ -1,0 +1,83 @@
+//! The objective near the current point, block by block over the working set.
+
+use std::ops::Range;
+
+use super::blocks::Blocks;
+use super::group::GroupModel;
+use super::working_set::WorkingSet;
+use crate::linalg::Mat;
+
+/// Vectors are laid out as the working set.
+pub(super) struct LocalModel<'a> {
+    pub lambda: f64,
+    pub coef: Vec<f64>,
+    pub slope: Vec<f64>,
+    /// The interval on which a coefficient's own penalty is smooth.
+    pub span: Vec<(f64, f64)>,
+    /// Whether it takes part in the Newton step.
+    pub free: Vec<bool>,
+    /// The largest violation.
+    pub worst: f64,
+    /// The groups that are free, and the places of those that go to zero or stay there.
+    pub groups: Vec<(Range<usize>, GroupModel<'a>)>,
+    zeroed: Vec<Range<usize>>,
+}
+
+impl<'a> LocalModel<'a> {
+    /// `gradient` is the loss's, for all columns.
+    pub fn new(
+        blocks: &'a Blocks,
+        working: &WorkingSet,
+        coef: Vec<f64>,
+        gradient: &[f64],
+        lambda: f64,
+    ) -> Self {
+        let (len, mut worst) = (coef.len(), 0.0f64);
+        let (mut slope, mut free) = (vec![0.0; len], vec![false; len]);
+        let mut span = vec![(f64::NEG_INFINITY, f64::INFINITY); len];
+        for (k, (&j, &b)) in working.singles().iter().zip(&coef).enumerate() {
+            let coordinate = &blocks.coordinates[j];
+            slope[k] = coordinate.slope(b, gradient[j], lambda);
+            span[k] = coordinate.smooth_span(b, slope[k], lambda);
+            free[k] = (slope[k] != 0.0) | ((span[k].0 < b) & (b < span[k].1));
+            worst = worst.max(slope[k].abs() / coordinate.scale);
+        }
+        let (mut groups, mut zeroed) = (Vec::new(), Vec::new());
+        for (g, place) in working.groups.iter().cloned() {
+            let (violation, model) = blocks.groups[g].model(&coef[place.clone()], gradient, lambda);
+            worst = worst.max(violation);
+            if let Some(model) = model {
+                slope[place.clone()].copy_from_slice(&model.slope);
+                free[place.clone()].fill(true);
+                groups.push((place, model));
+            } else {
+                zeroed.push(place);
+            }
+        }
+        Self { lambda, coef, slope, span, free, worst, groups, zeroed }
+    }
+
+    /// The point that a Newton step over the free coefficients starts from.
+    pub fn origin(&self) -> Vec<f64> {
+        let mut origin = self.coef.clone();
+        self.zeroed.iter().for_each(|place| origin[place.clone()].fill(0.0));
+        origin
+    }
+
+    /// Adds `weight` times the penalty's curvature, but for the ridge on single columns, to the
+    /// lower triangle of `out`. Its columns are at `places`, which hold groups whole and in order.
+    pub fn add_curvature(&self, places: impl Iterator<Item = usize>, weight: f64, out: &mut Mat) {
+        for (at, k) in places.enumerate() {
+            if let Ok(g) = self.groups.binary_search_by_key(&k, |(place, _)| place.start) {
+                self.groups[g].1.add_curvature(weight, out, at);
+            }
+        }
+    }
+
+    /// Adds that curvature times `step` to `out`.
+    pub fn add_product(&self, step: &[f64], out: &mut [f64]) {
+        for (place, model) in &self.groups {
+            model.add_product(&step[place.clone()], &mut out[place.clone()]);
+        }
+    }
+}
