@@ -5,6 +5,16 @@ import numpy as np
 from helpers import naive_likelihood
 
 
+def _slope(size, kink, events, penalty, concavity):
+    """The derivative of the penalty at a block of this size."""
+    if penalty == "mcp":
+        return np.maximum(kink - size * events / (concavity or 3), 0)
+    if penalty == "scad":
+        concavity = concavity or 3.7
+        return np.clip((concavity * kink - size * events) / (concavity - 1), 0, kink)
+    return kink
+
+
 def _orthonormal(columns, shares, standardize):
     """Maps from a group's coefficients, and from its gradient, to the coordinates penalised."""
     if not standardize:
@@ -36,12 +46,14 @@ def kkt_violation(
     lower_limits=-np.inf,
     upper_limits=np.inf,
     groups=None,
+    penalty="lasso",
+    concavity=None,
 ):
     """The largest violation over lambda."""
     coef, w = np.asarray(coef), np.ones(len(x)) if weights is None else np.asarray(weights, float)
     assert np.all((lower_limits <= coef) & (coef <= upper_limits))
     shares = w / w.sum()
-    centred = x - shares @ x
+    centred, events = x - shares @ x, shares @ y.event
     varies = np.ptp(x[w > 0], axis=0) > 0
     scale = np.where(varies & standardize, np.sqrt(shares @ centred**2), 1.0)
     factor = rescaled(penalty_factor, len(coef))
@@ -51,7 +63,7 @@ def kkt_violation(
     gradient = -naive_likelihood(centred @ coef + offset, y, ties, w, strata)[1] @ centred / w.sum()
 
     smooth = gradient / scale + lam * (1 - alpha) * factor * coef * scale
-    kink = lam * alpha * factor
+    kink = _slope(np.abs(coef) * scale, lam * alpha * factor, events, penalty, concavity)
     gain_up = np.where(coef < upper_limits, -(smooth + np.where(coef >= 0, kink, -kink)), 0)
     gain_down = np.where(coef > lower_limits, smooth + np.where(coef > 0, kink, -kink), 0)
     violations = np.maximum(gain_up, gain_down)
@@ -62,7 +74,7 @@ def kkt_violation(
             for_coef, for_gradient = _orthonormal(centred[:, own], shares, standardize)
             theta, pull, f = for_coef @ coef[own], for_gradient @ gradient[own], factor[own[0]]
             size = np.linalg.norm(theta)
-            kink = lam * alpha * f * np.sqrt(len(theta))
+            kink = _slope(size, lam * alpha * f * np.sqrt(len(theta)), events, penalty, concavity)
             violations[own] = (
                 np.linalg.norm(pull + (lam * (1 - alpha) * f + kink / size) * theta)
                 if size

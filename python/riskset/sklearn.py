@@ -148,6 +148,8 @@ class CoxNet(_Estimator):
         *,
         alpha: float = 1.0,
         groups: Any = None,
+        penalty: str = "lasso",
+        concavity: float | None = None,
         standardize: bool = True,
         penalty_factor: Any = None,
         lower_limits: Any = None,
@@ -159,6 +161,7 @@ class CoxNet(_Estimator):
         self.lam, self.alpha, self.standardize = lam, alpha, standardize
         self.penalty_factor, self.tol, self.ties, self.n_jobs = penalty_factor, tol, ties, n_jobs
         self.lower_limits, self.upper_limits = lower_limits, upper_limits
+        self.penalty, self.concavity = penalty, concavity
         self.groups = groups
 
     def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
@@ -187,6 +190,8 @@ class CoxNetCV(_Estimator):
         n_lambda: int = 100,
         lambda_min_ratio: float | None = None,
         groups: Any = None,
+        penalty: str = "lasso",
+        concavity: float | None = None,
         standardize: bool = True,
         penalty_factor: Any = None,
         lower_limits: Any = None,
@@ -201,6 +206,7 @@ class CoxNetCV(_Estimator):
         self.lambda_min_ratio, self.standardize = lambda_min_ratio, standardize
         self.penalty_factor, self.max_nonzero, self.tol = penalty_factor, max_nonzero, tol
         self.lower_limits, self.upper_limits = lower_limits, upper_limits
+        self.penalty, self.concavity = penalty, concavity
         self.groups = groups
         self.early_stop, self.ties, self.n_jobs = early_stop, ties, n_jobs
 

@@ -16,6 +16,8 @@ GROUPS = np.array([0, 1, 1, 2, 2, 2])
 #: The options, and what the printout calls them.
 KINDS = [
     ({"groups": GROUPS}, "group lasso"),
+    ({"penalty": "mcp"}, "MCP, concavity= 3"),
+    ({"penalty": "scad", "concavity": 5, "groups": GROUPS}, "group SCAD, concavity= 5"),
 ]
 each_kind = pytest.mark.parametrize(("options", "title"), KINDS, ids=[title for _, title in KINDS])
 

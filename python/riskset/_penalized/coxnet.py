@@ -19,6 +19,8 @@ def coxnet(
     *,
     alpha: float = 1.0,
     groups: Any = None,
+    penalty: str = "lasso",
+    concavity: float | None = None,
     lambdas: Any = None,
     n_lambda: int = 100,
     lambda_min_ratio: float | None = None,
@@ -50,6 +52,11 @@ def coxnet(
     groups : "terms", array-like or dict, optional
         Columns that enter together: each term (a factor, a spline), or those that share a label.
         Labels go by coefficient, or by term or coefficient name; the rest stay on their own.
+    penalty : {"lasso", "mcp", "scad"}
+        MCP and SCAD ease off as a coefficient or group grows, so large effects are not shrunk.
+        They are not convex: a solution is the stationary point that the path leads to.
+    concavity : float, optional
+        Larger is closer to the lasso. MCP's is over 1 (default 3), and SCAD's over 2 (3.7).
     lambdas : array-like, optional
         All are solved, from the largest down. By default, `n_lambda` values fall geometrically to
         `lambda_min_ratio` of the first (0.01 with more columns than rows, otherwise 1e-4), and
@@ -85,6 +92,8 @@ def coxnet(
             loaded,
             alpha=alpha,
             groups=groups,
+            penalty=penalty,
+            concavity=concavity,
             lambdas=lambdas,
             n_lambda=n_lambda,
             lambda_min_ratio=lambda_min_ratio,

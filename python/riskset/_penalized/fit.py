@@ -89,16 +89,17 @@ def penalised_choice(data: ModelData, coef: Floats) -> Choice:
 @dataclass(frozen=True)
 class FixedPenalty(Procedure):
     data: ModelData
+    #: The last of its lambdas is the model's.
     settings: PathSettings
-    lam: float
     can_memorise = True
 
     def describe(self) -> tuple[str, list[str]]:
         return "a fixed penalty", self.data.design.labels
 
     def repeat(self, copies: Ints, rng: np.random.Generator) -> Choice:
-        path = self.data.engine.resampled(copies).path(self.settings.at([self.lam]))
-        return penalised_choice(self.data, dense_coef(path, 0, len(self.data.columns)))
+        path = self.data.engine.resampled(copies).path(self.settings)
+        last = len(self.settings.lambdas or ()) - 1
+        return penalised_choice(self.data, dense_coef(path, last, len(self.data.columns)))
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,8 @@ class CoxPath(Printable):
         if (lam is None) == (budget is None):
             raise DataError("Give either lam or budget.")
         if budget is not None:
+            if self.settings.is_concave:
+                raise DataError("An MCP or SCAD path jumps, so it can miss a budget. Give lam.")
             return self._at_budget(check_number("budget", budget, 0))
         return self._at(check_number("lam", lam, 0), self.settings.tol)
 
@@ -201,7 +203,9 @@ class CoxPath(Printable):
             result, step = checked(data, data.engine.path(settings)), 0
         estimate = Estimate.penalised(dense_coef(result, step, len(data.columns)))
         quality = float(result["dev_ratio"][step]), float(result["kkt"][step])
-        procedure = FixedPenalty(data, self.settings, lam)
+        # A concave penalty's solution depends on the way there, so a repeat takes the same one.
+        way = lambdas[lambdas > lam].tolist() if self.settings.is_concave else []
+        procedure = FixedPenalty(data, self.settings.at([*way, lam]))
         return PenalizedFit.of(
             data, estimate, procedure, lam, self.alpha, *quality, self.settings.describe()
         )
@@ -272,7 +276,7 @@ def checked(data: ModelData, result: _core.PathResult) -> _core.PathResult:
     if names := [data.design.names[j] for j in result["diverging"]]:
         warn(
             f"The coefficient of {listing(names)} has no penalty and may be infinite. Penalise or "
-            "limit it.",
+            "limit it. MCP and SCAD hold large coefficients only with an alpha below one.",
             ConvergenceWarning,
         )
     return result

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arguments import check_count, check_flag, check_number
+from .._arguments import check_choice, check_count, check_flag, check_number
 from .._errors import DataError
 from .._frame.model_data import ModelData
 from .._tables.columns import read_numbers
@@ -16,12 +16,17 @@ from .._types import Floats, Ints
 from .by_column import check_groups, read_by_column, read_groups
 
 _MOST_LAMBDAS = 100_000
+#: The usual concavity, and the bound below which one coefficient's fit is not unique.
+_CONCAVITIES = {"mcp": (3.0, 1.0), "scad": (3.7, 2.0)}
 
 
 @dataclass(frozen=True)
 class PathSettings:
     """As the engine takes them."""
 
+    penalty: str
+    #: Infinite for the lasso.
+    concavity: float
     alpha: float
     standardize: bool
     factors: Floats
@@ -44,6 +49,8 @@ class PathSettings:
         *,
         alpha: float,
         groups: Any,
+        penalty: str,
+        concavity: float | None,
         lambdas: Any,
         n_lambda: int,
         lambda_min_ratio: float | None,
@@ -77,6 +84,8 @@ class PathSettings:
         if lambda_min_ratio is None:
             lambda_min_ratio = 0.01 if data.observations.n < p else 1e-4
         return cls(
+            penalty=penalty,
+            concavity=_read_concavity(penalty, concavity),
             alpha=check_number("alpha", alpha, 0, 1),
             standardize=bool(standardize),
             # glmnet's rescaling, in which an excluded column counts as one.
@@ -95,8 +104,15 @@ class PathSettings:
 
     def describe(self) -> str:
         """The penalty, for a heading."""
-        name = "" if self.groups is None else "group lasso, "
-        return f"{name}alpha= {self.alpha:g}"
+        name = self.penalty.upper() if self.is_concave else "lasso"
+        words = ["group"] * (self.groups is not None)
+        parts = [" ".join([*words, name])] if words or self.is_concave else []
+        parts += [f"concavity= {self.concavity:g}"] * self.is_concave
+        return ", ".join([*parts, f"alpha= {self.alpha:g}"])
+
+    @property
+    def is_concave(self) -> bool:
+        return self.penalty != "lasso"
 
     def blocks(self) -> Ints:
         """By column: a code for its group, or for itself."""
@@ -113,6 +129,16 @@ def dense_coef(result: _core.PathResult, step: int, n_columns: int) -> Floats:
     coef, (columns, values) = np.zeros(n_columns), result["coefs"][step]
     coef[columns] = values
     return coef
+
+
+def _read_concavity(penalty: str, concavity: float | None) -> float:
+    check_choice("penalty", penalty, ("lasso", *_CONCAVITIES))
+    if penalty == "lasso":
+        if concavity is not None:
+            raise DataError('concavity is for penalty="mcp" or "scad". The lasso has none.')
+        return np.inf
+    usual, least = _CONCAVITIES[penalty]
+    return usual if concavity is None else check_number("concavity", concavity, least, strict=True)
 
 
 def _read_lambdas(given: Any) -> list[float]:

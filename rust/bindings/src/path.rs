@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use numpy::PyArrayMethods;
 use pyo3::prelude::*;
-use riskset_core::path::{self, CrossValidation, Grid, Measure, Path, PathOptions, Penalty};
+use riskset_core::path::{self, CrossValidation, Grid, Measure, Path, PathOptions, Penalty, Shape};
 
 use crate::convert::{Record, Vector, record, slices, vector};
 use crate::data::Data;
@@ -15,6 +15,8 @@ type Curve = (Vec<f64>, Vec<f64>);
 
 #[derive(FromPyObject)]
 struct PathRequest<'py> {
+    penalty: String,
+    concavity: f64,
     alpha: f64,
     standardize: bool,
     factors: Vector<'py, f64>,
@@ -36,7 +38,12 @@ impl PathRequest<'_> {
             (self.factors.to_vec()?, self.lower.to_vec()?, self.upper.to_vec()?);
         let default = Grid::Default { count: self.n_lambda, min_ratio: self.lambda_min_ratio };
         let groups = self.groups.map(|labels| labels.to_vec()).transpose()?;
-        let penalty = Penalty { alpha, standardize, factors, lower, upper, groups };
+        let shape = match &self.penalty[..] {
+            "mcp" => Shape::Mcp(self.concavity),
+            "scad" => Shape::Scad(self.concavity),
+            _ => Shape::Lasso,
+        };
+        let penalty = Penalty { shape, alpha, standardize, factors, lower, upper, groups };
         let grid = self.lambdas.map_or(default, Grid::Given);
         let start = self.start.map(|(coef, lambda)| coef.to_vec().map(|coef| (coef, lambda)));
         Ok(PathOptions { penalty, grid, start: start.transpose()?, tol, max_nonzero })
@@ -45,9 +52,9 @@ impl PathRequest<'_> {
 
 impl Data {
     fn path_record<'py>(&self, py: Python<'py>, path: Path, penalty: &Penalty) -> Record<'py> {
-        let unpenalised = penalty.factors.iter().filter(|&&factor| factor == 0.0).count();
-        let diverging =
-            run(py, self.pass(unpenalised), |_| path.diverging(self.problem(), penalty))?;
+        let is_loose = |&&factor: &&f64| factor == 0.0 || penalty.shape != Shape::Lasso;
+        let work = self.pass(penalty.factors.iter().filter(is_loose).count());
+        let diverging = run(py, work, |monitor| path.diverging(self.problem(), penalty, monitor))?;
         let each = |field: fn(&path::Solution) -> f64| {
             vector(py, path.solutions.iter().map(field).collect())
         };

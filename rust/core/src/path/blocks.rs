@@ -2,7 +2,8 @@
 
 use super::coordinate::Coordinate;
 use super::group::Group;
-use super::penalty::Penalty;
+use super::penalty::{Penalty, Shape};
+use super::taper::Taper;
 use crate::Result;
 use crate::data::{Moments, Problem};
 use crate::error::require;
@@ -18,18 +19,20 @@ pub(super) struct Blocks {
     /// The columns that can move and are in no group.
     pub singles: Vec<usize>,
     pub groups: Vec<Group>,
+    pub is_concave: bool,
 }
 
 impl Blocks {
     /// Blocks of one.
     pub fn of(coordinates: Vec<Coordinate>) -> Self {
         let singles = (0..coordinates.len()).filter(|&j| !coordinates[j].is_fixed()).collect();
-        Self { coordinates, singles, groups: Vec::new() }
+        Self { coordinates, singles, groups: Vec::new(), is_concave: false }
     }
 
     pub fn new(problem: Problem, penalty: &Penalty, monitor: &Monitor) -> Result<Self> {
         require(problem.weights.has_events(), "there are no events")?;
         penalty.check(problem.x.n_cols())?;
+        let share = event_share(problem);
         let coordinate = |(j, moments): (usize, Moments)| {
             if penalty.factors[j].is_infinite() || moments.variance == 0.0 {
                 return Coordinate::FIXED;
@@ -39,10 +42,12 @@ impl Blocks {
             let factor = penalty.factors[j] * scale;
             let (l1, l2) = (penalty.alpha * factor, (1.0 - penalty.alpha) * factor * scale);
             let (lower, upper) = (penalty.lower[j], penalty.upper[j]);
-            Coordinate { l1, l2, factor, scale, lower, upper, moments }
+            let taper = Taper::new(penalty.shape, share * scale * scale);
+            Coordinate { l1, l2, taper, factor, scale, lower, upper, moments }
         };
         let moments = problem.x.moments(&problem.weights.row);
         let mut blocks = Self::of(moments.into_iter().enumerate().map(coordinate).collect());
+        blocks.is_concave = penalty.shape != Shape::Lasso;
         if let Some(labels) = &penalty.groups {
             let mut sorted = std::mem::take(&mut blocks.singles);
             sorted.sort_by_key(|&j| labels[j]);
@@ -63,7 +68,20 @@ impl Blocks {
 
     /// Whether the penalty's curvature changes as the coefficients move.
     pub fn is_curved(&self) -> bool {
-        !self.groups.is_empty()
+        self.is_concave || !self.groups.is_empty()
+    }
+
+    /// The columns of the blocks that are so large that the taper has left no slope.
+    pub fn beyond_reach(&self, coef: &[f64], lambda: f64) -> impl Iterator<Item = usize> {
+        let alone = self.singles.iter().filter(move |&&j| {
+            let coordinate = &self.coordinates[j];
+            coordinate.taper.slope(lambda * coordinate.l1, coef[j].abs()) == 0.0
+        });
+        let together = self
+            .groups
+            .iter()
+            .filter(move |group| group.taper.slope(lambda * group.l1, group.size_in(coef)) == 0.0);
+        alone.chain(together.flat_map(|group| &group.columns)).copied()
     }
 
     fn add_group(
@@ -91,10 +109,12 @@ impl Blocks {
         let variance =
             |&j: &usize| self.coordinates[j].moments.variance / self.coordinates[j].scale.powi(2);
         let (rank, own) = (kept.len() as f64, penalty.factors[columns[0]]);
-        let stiffness = event_share(problem) * kept.iter().map(variance).sum::<f64>() / rank;
+        let share = event_share(problem);
+        let taper = Taper::new(penalty.shape, share);
+        let stiffness = share * kept.iter().map(variance).sum::<f64>() / rank;
         let factor = own * rank.sqrt();
         let (l1, l2) = (penalty.alpha * factor, (1.0 - penalty.alpha) * own);
-        self.groups.push(Group { columns: kept, root, l1, l2, factor, stiffness });
+        self.groups.push(Group { columns: kept, root, l1, l2, taper, factor, stiffness });
         Ok(())
     }
 

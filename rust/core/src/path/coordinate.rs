@@ -1,12 +1,14 @@
 //! A block of one column: the penalty of equation (10), and its optimality conditions.
 
+use super::taper::Taper;
 use crate::data::Moments;
 
-/// One coefficient's penalty, `lambda * (l1 |b| + l2 b^2 / 2)`, on the data's scale.
+/// One coefficient's penalty, `lambda * (l1 |b| + l2 b^2 / 2)` but for its taper, on the data's scale.
 #[derive(Clone, Copy)]
 pub(super) struct Coordinate {
     pub l1: f64,
     pub l2: f64,
+    pub taper: Taper,
     /// The penalty factor times `scale`.
     pub factor: f64,
     /// Divides a gradient to put it on the scale that is penalised.
@@ -19,8 +21,8 @@ pub(super) struct Coordinate {
 impl Coordinate {
     /// A constant, excluded or aliased column has both limits at zero.
     pub const FIXED: Self = {
-        let moments = Moments { mean: 0.0, variance: 0.0 };
-        Self { l1: 0.0, l2: 0.0, factor: 0.0, scale: 1.0, lower: 0.0, upper: 0.0, moments }
+        let (taper, moments) = (Taper::NONE, Moments { mean: 0.0, variance: 0.0 });
+        Self { l1: 0.0, l2: 0.0, taper, factor: 0.0, scale: 1.0, lower: 0.0, upper: 0.0, moments }
     };
 
     pub fn is_fixed(&self) -> bool {
@@ -29,14 +31,15 @@ impl Coordinate {
 
     #[inline]
     pub fn cost(&self, coef: f64, lambda: f64) -> f64 {
-        lambda * (self.l1 * coef.abs() + 0.5 * self.l2 * coef * coef)
+        self.taper.cost(lambda * self.l1, coef.abs()) + 0.5 * lambda * self.l2 * coef * coef
     }
 
     /// The objective's steepest feasible slope, given the gradient of the loss. It is zero exactly
     /// when the coefficient is optimal.
     #[inline]
     pub fn slope(&self, coef: f64, gradient: f64, lambda: f64) -> f64 {
-        let (smooth, kink) = (gradient + lambda * self.l2 * coef, lambda * self.l1);
+        let smooth = gradient + lambda * self.l2 * coef;
+        let kink = self.taper.slope(lambda * self.l1, coef.abs());
         let rising = smooth + if coef >= 0.0 { kink } else { -kink };
         let falling = smooth + if coef > 0.0 { kink } else { -kink };
         let up = if coef < self.upper { rising.min(0.0) } else { 0.0 };

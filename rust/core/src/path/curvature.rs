@@ -6,7 +6,6 @@
 //! and never timed, so runs repeat exactly.
 
 use super::blocks::{Blocks, event_share};
-use super::coordinate::Coordinate;
 use super::gram::Gram;
 use super::local_model::LocalModel;
 use super::row_space::RowSpace;
@@ -28,7 +27,7 @@ type Here<'a> = (&'a LocalModel<'a>, &'a [usize]);
 
 pub(super) struct Curvature<'a> {
     problem: Problem<'a>,
-    coordinates: &'a [Coordinate],
+    blocks: &'a Blocks,
     monitor: &'a Monitor,
     /// The iterate and the lambda at which the factor is exact.
     anchor: Scan<'a>,
@@ -40,7 +39,6 @@ pub(super) struct Curvature<'a> {
     since_factoring: f64,
     /// In place of `factor`, which takes a ridge on single columns.
     row_space: Option<RowSpace<'a>>,
-    has_groups: bool,
     /// The factor's columns, in its order.
     pub members: Vec<usize>,
     is_member: Vec<bool>,
@@ -59,12 +57,11 @@ impl<'a> Curvature<'a> {
     pub fn new(problem: Problem<'a>, blocks: &'a Blocks, monitor: &'a Monitor) -> Self {
         let (n, weights) = (problem.n_rows(), problem.weights);
         let size = problem.x.work(&problem.all_columns(), n);
-        let (coordinates, gram) = (&blocks.coordinates[..], blocks.is_curved().then(Gram::default));
+        let gram = blocks.is_curved().then(Gram::default);
         // The factor stays under a fifth of a large design, and so does all that a `Gram` takes.
         let affordable = (2 * size / if gram.is_some() { 20 } else { 5 }).isqrt().max(SMALL_ORDER);
         Self {
             problem,
-            coordinates,
             monitor,
             anchor: Scan::new(problem.index, weights),
             lambda: 0.0,
@@ -72,9 +69,9 @@ impl<'a> Curvature<'a> {
             gram,
             since_factoring: 0.0,
             row_space: None,
-            has_groups: !blocks.groups.is_empty(),
+            blocks,
             members: Vec::new(),
-            is_member: vec![false; coordinates.len()],
+            is_member: vec![false; blocks.coordinates.len()],
             is_diagonal: true,
             needs_factor: false,
             // Far past the number of rows, one solve costs more than many diagonal steps.
@@ -88,7 +85,7 @@ impl<'a> Curvature<'a> {
 
     /// A column's curvature, roughly, from its variance alone.
     pub fn diagonal(&self, j: usize, lambda: f64) -> f64 {
-        let coordinate = &self.coordinates[j];
+        let coordinate = &self.blocks.coordinates[j];
         self.event_share * coordinate.moments.variance + lambda * coordinate.l2
     }
 
@@ -151,8 +148,10 @@ impl<'a> Curvature<'a> {
     fn suits_row_space(&self, free: &[usize]) -> bool {
         let n = self.problem.n_rows();
         // From here an n x n matrix is cheaper to keep than the factor.
-        let is_wide = free.len() > 64 + 3 * n / 2 && n <= SMALL_ORDER && !self.has_groups;
-        self.row_space.is_some() || (is_wide && free.iter().any(|&j| self.coordinates[j].l2 > 0.0))
+        let is_wide =
+            free.len() > 64 + 3 * n / 2 && n <= SMALL_ORDER && self.blocks.groups.is_empty();
+        self.row_space.is_some()
+            || (is_wide && free.iter().any(|&j| self.blocks.coordinates[j].l2 > 0.0))
     }
 
     fn cover_by_rows(&mut self, free: &[usize], new: &[usize], eta: &[f64], lambda: f64) -> bool {
@@ -166,8 +165,13 @@ impl<'a> Curvature<'a> {
             _ => {
                 self.anchor.update(eta);
                 (self.factor, self.row_space) = Default::default();
-                self.row_space =
-                    Some(RowSpace::new(self.problem, self.coordinates, &self.anchor, free, lambda));
+                self.row_space = Some(RowSpace::new(
+                    self.problem,
+                    &self.blocks.coordinates,
+                    &self.anchor,
+                    free,
+                    lambda,
+                ));
                 (self.is_diagonal, self.wasted) = (false, 0.0);
                 true
             }
@@ -227,10 +231,15 @@ impl<'a> Curvature<'a> {
     fn follow_gram(&mut self, old: usize, jitter: f64, here: Here) -> bool {
         self.since_factoring += self.iteration_cost(&self.members);
         let is_due = old == 0 || self.since_factoring >= factoring_cost(self.members.len() as f64);
-        (!is_due && self.factor_from(old, jitter, here)) || self.factor_from(0, jitter, here)
+        // Away from a minimum the concavity can outweigh the loss. Without it the model lies above
+        // the objective, so that steps are short but safe.
+        (!is_due && self.factor_from(old, true, jitter, here))
+            || self.factor_from(0, true, jitter, here)
+            || (self.blocks.is_concave && self.factor_from(0, false, jitter, here))
     }
 
-    fn factor_from(&mut self, old: usize, jitter: f64, (model, position): Here) -> bool {
+    fn factor_from(&mut self, old: usize, with_concavity: bool, jitter: f64, here: Here) -> bool {
+        let (model, position) = here;
         if old == 0 {
             self.factor.clear();
             (self.lambda, self.since_factoring) = (model.lambda, 0.0);
@@ -240,14 +249,15 @@ impl<'a> Curvature<'a> {
         };
         let (between, mut corner) = gram.border(old);
         let places = self.members[old..].iter().map(|&j| position[j]);
-        model.add_curvature(places, self.problem.weights.total, &mut corner);
+        model.add_curvature(places, self.problem.weights.total, with_concavity, &mut corner);
         self.extend(between, corner, jitter)
     }
 
     /// By the last members. The factor holds the Hessian of the objective times the total weight.
     fn extend(&mut self, between: Mat, mut corner: Mat, jitter: f64) -> bool {
         for (k, &j) in self.members[between.rows()..].iter().enumerate() {
-            let ridge = self.lambda * self.coordinates[j].l2 + jitter * self.diagonal(j, 0.0);
+            let ridge =
+                self.lambda * self.blocks.coordinates[j].l2 + jitter * self.diagonal(j, 0.0);
             corner[(k, k)] += self.problem.weights.total * ridge;
         }
         self.factor.append(between, corner)

@@ -99,12 +99,14 @@ pub(super) fn begin<'a>(
         0.0 => tightest,
         _ => (options.tol * lambda).min((options.tol * steepest).max(tightest)),
     };
+    // A path rests while a sign constraint keeps the best column out, or while all that have
+    // entered are beyond the penalty's reach.
+    let can_rest = lower.contains(&0.0) || upper.contains(&0.0) || blocks.is_concave;
     let plan = Plan {
         thresholds: lambdas.iter().map(threshold).collect(),
         lambdas,
         stops_early: matches!(options.grid, Grid::Default { .. }),
-        // A path can rest for a while when a sign constraint keeps the best column out.
-        flat: if lower.contains(&0.0) || upper.contains(&0.0) { f64::NEG_INFINITY } else { FLAT },
+        flat: if can_rest { f64::NEG_INFINITY } else { FLAT },
         max_nonzero: options.max_nonzero,
         null_loglik,
         saturated_loglik: problem.weights.saturated_loglik(),

@@ -3,15 +3,18 @@
 //! With `L L'` the columns' covariance, the penalty sees only the length of `L' b`. Vectors called
 //! `theta` and `pull` are coefficients and gradients in those orthonormal coordinates.
 
+use super::taper::Taper;
 use crate::linalg::{Mat, Root};
 
-/// `lambda * (l1 t + l2 t^2 / 2)`, where `t` is the group's size. Vectors are laid out as `columns`.
+/// `lambda * (l1 t + l2 t^2 / 2)` but for its taper, where `t` is the group's size.
+/// Vectors are laid out as `columns`.
 pub(super) struct Group {
     /// They are linearly independent, if the penalty is standardised.
     pub columns: Vec<usize>,
     pub root: Root,
     pub l1: f64,
     pub l2: f64,
+    pub taper: Taper,
     /// The penalty factor times the root of the rank.
     pub factor: f64,
     /// The loss's curvature in orthonormal coordinates, roughly.
@@ -28,13 +31,18 @@ fn length(v: &[f64]) -> f64 {
 }
 
 impl Group {
-    pub fn size(&self, coef: &[f64]) -> f64 {
+    fn size(&self, coef: &[f64]) -> f64 {
         length(&self.root.transpose_times(coef))
+    }
+
+    /// Its size, from the coefficients of all columns.
+    pub fn size_in(&self, coef: &[f64]) -> f64 {
+        self.size(&Vec::from_iter(self.columns.iter().map(|&j| coef[j])))
     }
 
     pub fn cost(&self, coef: &[f64], lambda: f64) -> f64 {
         let size = self.size(coef);
-        lambda * size * (self.l1 + 0.5 * self.l2 * size)
+        self.taper.cost(lambda * self.l1, size) + 0.5 * lambda * self.l2 * size * size
     }
 
     /// The length of the loss's gradient, which is given for all columns.
@@ -55,7 +63,8 @@ impl Group {
         let theta = self.root.transpose_times(coef);
         let mut pull = self.root.solve(self.columns.iter().map(|&j| gradient[j]).collect());
         let (size, ridge) = (length(&theta), lambda * self.l2);
-        let kink = lambda * self.l1;
+        let kink = self.taper.slope(lambda * self.l1, size);
+        let concavity = self.taper.concavity(lambda * self.l1, size);
         let violation = if size == 0.0 {
             (length(&pull) - kink).max(0.0)
         } else {
@@ -76,7 +85,19 @@ impl Group {
         }
         let (slope, normal) = (self.root.times(&pull), self.root.times(&axis));
         let (along, across, has_kink) = (ridge, ridge + turning, kink > 0.0);
-        (violation, Some(GroupModel { group: self, slope, axis, normal, along, across, has_kink }))
+        (
+            violation,
+            Some(GroupModel {
+                group: self,
+                slope,
+                axis,
+                normal,
+                along,
+                across,
+                concavity,
+                has_kink,
+            }),
+        )
     }
 }
 
@@ -91,6 +112,8 @@ pub(super) struct GroupModel<'a> {
     normal: Vec<f64>,
     along: f64,
     across: f64,
+    /// What the taper takes from `along`.
+    concavity: f64,
     has_kink: bool,
 }
 
@@ -102,10 +125,11 @@ impl GroupModel<'_> {
     }
 
     /// Adds `weight` times the curvature to the lower triangle of `out`, from row and column `at`.
-    pub fn add_curvature(&self, weight: f64, out: &mut Mat, at: usize) {
+    pub fn add_curvature(&self, weight: f64, with_concavity: bool, out: &mut Mat, at: usize) {
+        let along = self.along - if with_concavity { self.concavity } else { 0.0 };
         for (a, first) in self.normal.iter().enumerate() {
             for (b, second) in self.normal[..=a].iter().enumerate() {
-                let radial = (self.along - self.across) * first * second;
+                let radial = (along - self.across) * first * second;
                 out[(at + a, at + b)] +=
                     weight * (self.across * self.group.root.square(a, b) + radial);
             }
@@ -114,11 +138,12 @@ impl GroupModel<'_> {
 
     /// Adds the curvature times `step` to `out`.
     pub fn add_product(&self, step: &[f64], out: &mut [f64]) {
-        let theta = self.stretch(self.group.root.transpose_times(step), self.along, self.across);
+        let theta = self.group.root.transpose_times(step);
+        let theta = self.stretch(theta, self.along - self.concavity, self.across);
         out.iter_mut().zip(self.group.root.times(&theta)).for_each(|(out, value)| *out += value);
     }
 
-    /// Applies the inverse of the curvature, with `stiffness` for the loss's.
+    /// Applies the inverse of the convex part, with `stiffness` for the loss's.
     pub fn solve(&self, v: &[f64]) -> Vec<f64> {
         let Group { root, stiffness, .. } = self.group;
         let (along, across) = ((stiffness + self.along).recip(), (stiffness + self.across).recip());

@@ -18,6 +18,8 @@ pub(super) struct LocalModel<'a> {
     pub free: Vec<bool>,
     /// The largest violation.
     pub worst: f64,
+    /// For each single column, what the taper takes from its curvature. Empty for the lasso.
+    concavity: Vec<f64>,
     /// The groups that are free, and the places of those that go to zero or stay there.
     pub groups: Vec<(Range<usize>, GroupModel<'a>)>,
     zeroed: Vec<Range<usize>>,
@@ -42,6 +44,12 @@ impl<'a> LocalModel<'a> {
             free[k] = (slope[k] != 0.0) | ((span[k].0 < b) & (b < span[k].1));
             worst = worst.max(slope[k].abs() / coordinate.scale);
         }
+        let concavity = |(&j, b): (&usize, &f64)| {
+            let coordinate = &blocks.coordinates[j];
+            coordinate.taper.concavity(lambda * coordinate.l1, b.abs())
+        };
+        let tapered = if blocks.is_concave { working.singles() } else { &[] };
+        let concavity = tapered.iter().zip(&coef).map(concavity).collect();
         let (mut groups, mut zeroed) = (Vec::new(), Vec::new());
         for (g, place) in working.groups.iter().cloned() {
             let (violation, model) = blocks.groups[g].model(&coef[place.clone()], gradient, lambda);
@@ -54,7 +62,7 @@ impl<'a> LocalModel<'a> {
                 zeroed.push(place);
             }
         }
-        Self { lambda, coef, slope, span, free, worst, groups, zeroed }
+        Self { lambda, coef, slope, span, free, worst, concavity, groups, zeroed }
     }
 
     /// The point that a Newton step over the free coefficients starts from.
@@ -66,16 +74,27 @@ impl<'a> LocalModel<'a> {
 
     /// Adds `weight` times the penalty's curvature, but for the ridge on single columns, to the
     /// lower triangle of `out`. Its columns are at `places`, which hold groups whole and in order.
-    pub fn add_curvature(&self, places: impl Iterator<Item = usize>, weight: f64, out: &mut Mat) {
+    pub fn add_curvature(
+        &self,
+        places: impl Iterator<Item = usize>,
+        weight: f64,
+        with_concavity: bool,
+        out: &mut Mat,
+    ) {
         for (at, k) in places.enumerate() {
             if let Ok(g) = self.groups.binary_search_by_key(&k, |(place, _)| place.start) {
-                self.groups[g].1.add_curvature(weight, out, at);
+                self.groups[g].1.add_curvature(weight, with_concavity, out, at);
+            } else if with_concavity && let Some(concavity) = self.concavity.get(k) {
+                out[(at, at)] -= weight * concavity;
             }
         }
     }
 
     /// Adds that curvature times `step` to `out`.
     pub fn add_product(&self, step: &[f64], out: &mut [f64]) {
+        for ((out, step), concavity) in out.iter_mut().zip(step).zip(&self.concavity) {
+            *out -= concavity * step;
+        }
         for (place, model) in &self.groups {
             model.add_product(&step[place.clone()], &mut out[place.clone()]);
         }

@@ -133,7 +133,7 @@ impl<'a> Solver<'a> {
     /// The largest violation outside the working set, and the blocks that have any.
     /// A single column's gradient may be left approximate, if it is well inside its bound.
     fn check_outside(&mut self) -> (f64, Members) {
-        let (Blocks { coordinates, singles, groups }, lambda) = (self.blocks, self.lambda);
+        let (Blocks { coordinates, singles, groups, .. }, lambda) = (self.blocks, self.lambda);
         let is_outside = |&j: &usize| !self.direction.working.contains(j);
         let mut singles: Vec<usize> = singles.iter().copied().filter(is_outside).collect();
         let mut outside: Vec<usize> =

@@ -74,7 +74,11 @@ impl<'a> Walk<'a> {
         let columns: Arc<[u32]> = nonzero.map(|&j| j as u32).collect();
         let loglik = solver.loss.scan.loglik;
         let (dev_ratio, kkt) = (plan.dev_ratio(loglik), relative(violation, lambda));
-        Ok(if violation > threshold {
+        // Nothing holds a concave penalty's coefficients, so a saturated model has no finite ones.
+        let has_run_off = plan.stops_early && solver.blocks.is_concave && dev_ratio > SATURATED;
+        Ok(if has_run_off && step > 0 {
+            Err(StopReason::Saturated)
+        } else if violation > threshold {
             Err(StopReason::NotConverged)
         } else if columns.len() > plan.max_nonzero {
             Err(StopReason::MaxNonzero)

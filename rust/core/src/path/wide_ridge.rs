@@ -59,8 +59,8 @@ pub(super) fn solve(
     }
     let x: &Design = &Dense::new(reduced)?;
     let (lower, upper) = (f64::NEG_INFINITY, f64::INFINITY);
-    let component =
-        |moments| Coordinate { l1: 0.0, l2: 1.0, factor: 1.0, scale: 1.0, lower, upper, moments };
+    let unit = Coordinate { l2: 1.0, factor: 1.0, lower, upper, ..Coordinate::FIXED };
+    let component = |moments| Coordinate { moments, ..unit };
     let components = x.moments(&problem.weights.row).into_iter().take(rank).map(component);
     let rotated = Blocks::of(components.chain(others.iter().map(|&j| coordinates[j])).collect());
     let width = rank + others.len();
