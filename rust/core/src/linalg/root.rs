@@ -1,6 +1,6 @@
 //! The triangular root `L` of a small covariance matrix, over columns that span the rest.
 
-use super::{Mat, axpy};
+use super::{Column, Mat, axpy, combine, dot};
 
 /// A column with less than this share of its variance unexplained is aliased, as in a fit.
 const ALIASED: f64 = 2e-12;
@@ -15,6 +15,23 @@ pub struct Root {
 /// Where a row starts in a packed lower triangle.
 fn start(row: usize) -> usize {
     row * (row + 1) / 2
+}
+
+/// Below this length, choosing an instruction set costs more than it saves.
+const SHORT: usize = 16;
+
+#[inline]
+fn inner(a: &[f64], b: &[f64]) -> f64 {
+    if a.len() < SHORT { a.iter().zip(b).map(|(a, b)| a * b).sum() } else { dot(a, b) }
+}
+
+#[inline]
+fn add_scaled(factor: f64, x: &[f64], out: &mut [f64]) {
+    if x.len() < SHORT {
+        out.iter_mut().zip(x).for_each(|(out, x)| *out += factor * x);
+    } else {
+        axpy(factor, x, out);
+    }
 }
 
 impl Root {
@@ -59,22 +76,21 @@ impl Root {
     }
 
     pub fn times(&self, v: &[f64]) -> Vec<f64> {
-        (0..v.len()).map(|i| self.row(i).iter().zip(v).map(|(l, v)| l * v).sum()).collect()
+        (0..v.len()).map(|i| inner(self.row(i), &v[..=i])).collect()
     }
 
     pub fn transpose_times(&self, v: &[f64]) -> Vec<f64> {
         let mut out = v.to_vec();
         for i in 0..v.len() {
             out[i] = 0.0;
-            out.iter_mut().zip(self.row(i)).for_each(|(out, l)| *out += l * v[i]);
+            add_scaled(v[i], self.row(i), &mut out[..=i]);
         }
         out
     }
 
     pub fn solve(&self, mut v: Vec<f64>) -> Vec<f64> {
         for i in 0..v.len() {
-            let known: f64 = self.row(i).iter().zip(&v[..i]).map(|(l, v)| l * v).sum();
-            v[i] = (v[i] - known) / self.row(i)[i];
+            v[i] = (v[i] - inner(&self.row(i)[..i], &v[..i])) / self.row(i)[i];
         }
         v
     }
@@ -82,9 +98,19 @@ impl Root {
     pub fn transpose_solve(&self, mut v: Vec<f64>) -> Vec<f64> {
         for i in (0..v.len()).rev() {
             v[i] /= self.row(i)[i];
-            let value = v[i];
-            v[..i].iter_mut().zip(self.row(i)).for_each(|(v, l)| *v -= l * value);
+            add_scaled(-v[i], &self.row(i)[..i], &mut v[..i]);
         }
         v
+    }
+
+    /// Overwrites `x` with `x L'^-1`, whose columns are uncorrelated and of variance one.
+    pub fn orthonormalise(&self, x: &mut Mat) {
+        let mut done: Vec<Column> = Vec::new();
+        for (i, column) in x.columns_mut().enumerate() {
+            let (earlier, pivot) = (&self.row(i)[..i], self.row(i)[i]);
+            combine(&done, &Vec::from_iter(earlier.iter().map(|l| -l)), column);
+            column.iter_mut().for_each(|value| *value *= pivot.recip());
+            done.push(Column::from(&*column));
+        }
     }
 }

@@ -7,6 +7,7 @@
 
 use super::blocks::{Blocks, event_share};
 use super::gram::Gram;
+use super::group::Held;
 use super::local_model::LocalModel;
 use super::row_space::RowSpace;
 use crate::data::Problem;
@@ -23,7 +24,7 @@ const SMALL_ORDER: usize = 2048;
 const ITERATIONS_SAVED: f64 = 8.0;
 
 /// The objective at the current point, and each column's place in its vectors.
-type Here<'a> = (&'a LocalModel<'a>, &'a [usize]);
+type Here<'b, 'a> = (&'b LocalModel<'a>, &'b [usize]);
 
 pub(super) struct Curvature<'a> {
     problem: Problem<'a>,
@@ -37,8 +38,9 @@ pub(super) struct Curvature<'a> {
     gram: Option<Gram>,
     /// The cost of the iterations since that was last done.
     since_factoring: f64,
-    /// In place of `factor`, which takes a ridge on single columns.
+    /// In place of `factor`.
     row_space: Option<RowSpace<'a>>,
+    held: Held<'a>,
     /// The factor's columns, in its order.
     pub members: Vec<usize>,
     is_member: Vec<bool>,
@@ -69,6 +71,7 @@ impl<'a> Curvature<'a> {
             gram,
             since_factoring: 0.0,
             row_space: None,
+            held: Held::new(),
             blocks,
             members: Vec::new(),
             is_member: vec![false; blocks.coordinates.len()],
@@ -102,6 +105,12 @@ impl<'a> Curvature<'a> {
         n * k * k / 6.0 + factoring_cost(k) + 10.0 * n * k + 25.0 * n
     }
 
+    /// The factor, and copying to it from the `Gram`.
+    fn refactoring_cost(&self) -> f64 {
+        let k = self.members.len() as f64;
+        factoring_cost(k) + 25.0 * k * k
+    }
+
     /// For each new column: a scan, its share of a batch's pass, and a triangular solve.
     fn append_cost(&self, free: &[usize], new: usize) -> f64 {
         let n = self.problem.n_rows();
@@ -119,10 +128,11 @@ impl<'a> Curvature<'a> {
     }
 
     /// Takes in the columns of `free` that are new. Returns whether it started afresh at `eta`.
-    pub fn cover(&mut self, free: &[usize], eta: &[f64], here: Here) -> bool {
+    pub fn cover(&mut self, free: &[usize], eta: &[f64], here: Here<'_, 'a>) -> bool {
+        self.release_stale_groups(here.0);
         let new: Vec<usize> = free.iter().copied().filter(|&j| !self.is_member[j]).collect();
         if self.suits_row_space(free) {
-            return self.cover_by_rows(free, &new, eta, here.0.lambda);
+            return self.cover_by_rows(free, &new, eta, here.0);
         }
         if free.len() > self.most_members {
             self.use_diagonal();
@@ -145,39 +155,63 @@ impl<'a> Curvature<'a> {
         true
     }
 
-    fn suits_row_space(&self, free: &[usize]) -> bool {
-        let n = self.problem.n_rows();
-        // From here an n x n matrix is cheaper to keep than the factor.
-        let is_wide =
-            free.len() > 64 + 3 * n / 2 && n <= SMALL_ORDER && self.blocks.groups.is_empty();
-        self.row_space.is_some()
-            || (is_wide && free.iter().any(|&j| self.blocks.coordinates[j].l2 > 0.0))
+    /// A group that has just entered is small, and its curvature changes many times over. Taking it
+    /// in again is cheaper than a new factor, unless that is cheap anyway.
+    fn release_stale_groups(&mut self, model: &LocalModel) {
+        if self.held.is_empty()
+            || self.refactoring_cost() < 4.0 * self.iteration_cost(&self.members)
+        {
+            return;
+        }
+        for (_, group) in &model.groups {
+            let first = group.group.columns[0];
+            if self.held.get(&first).is_some_and(|old| group.has_left(old)) {
+                self.remove(first);
+            }
+        }
     }
 
-    fn cover_by_rows(&mut self, free: &[usize], new: &[usize], eta: &[f64], lambda: f64) -> bool {
+    /// Notes the models of the groups that are not yet held.
+    fn hold(&mut self, model: &LocalModel<'a>) {
+        for (_, group) in &model.groups {
+            self.held.entry(group.group.columns[0]).or_insert_with(|| group.clone());
+        }
+    }
+
+    fn suits_row_space(&self, free: &[usize]) -> bool {
+        let (n, Blocks { coordinates, groups, .. }) = (self.problem.n_rows(), self.blocks);
+        // From here an n x n matrix is cheaper to keep than the factor.
+        let is_wide = free.len() > 64 + 3 * n / 2 && n <= SMALL_ORDER;
+        // A lasso has so many free columns only until its next step.
+        let stays_wide = || !groups.is_empty() || free.iter().any(|&j| coordinates[j].l2 > 0.0);
+        self.row_space.is_some() || (is_wide && stays_wide())
+    }
+
+    fn cover_by_rows(
+        &mut self,
+        free: &[usize],
+        new: &[usize],
+        eta: &[f64],
+        model: &LocalModel<'a>,
+    ) -> bool {
         let n = self.problem.n_rows() as f64;
         let rebuild = n * n * (free.len() as f64 / 8.0 + n / 2.0 + 30.0);
-        let starts_afresh = match &mut self.row_space {
-            Some(space) if self.wasted + 2.0 * n * n * (new.len() as f64) < rebuild => {
-                new.iter().for_each(|&j| space.update(j, 1.0));
-                false
-            }
-            _ => {
-                self.anchor.update(eta);
-                (self.factor, self.row_space) = Default::default();
-                self.row_space = Some(RowSpace::new(
-                    self.problem,
-                    &self.blocks.coordinates,
-                    &self.anchor,
-                    free,
-                    lambda,
-                ));
-                (self.is_diagonal, self.wasted) = (false, 0.0);
-                true
-            }
-        };
+        let is_kept = self.wasted + 2.0 * n * n * (new.len() as f64) < rebuild;
         self.admit(new);
-        starts_afresh
+        if let Some(mut space) = self.row_space.take().filter(|_| is_kept) {
+            self.hold(model);
+            space.update(new, &self.held, 1.0);
+            self.row_space = Some(space);
+            return false;
+        }
+        (self.factor, self.gram, self.held) = Default::default();
+        self.hold(model);
+        self.anchor.update(eta);
+        let (coordinates, columns) = (&self.blocks.coordinates, (free, &self.held));
+        self.row_space =
+            Some(RowSpace::new(self.problem, coordinates, &self.anchor, columns, model.lambda));
+        (self.is_diagonal, self.wasted) = (false, 0.0);
+        true
     }
 
     fn admit(&mut self, new: &[usize]) {
@@ -190,11 +224,12 @@ impl<'a> Curvature<'a> {
             self.members.drain(..).for_each(|j| self.is_member[j] = false);
             self.factor.clear();
             self.gram.iter_mut().for_each(Gram::clear);
+            self.held.clear();
             (self.is_diagonal, self.wasted) = (true, 0.0);
         }
     }
 
-    fn rebuild(&mut self, free: &[usize], eta: &[f64], here: Here) {
+    fn rebuild(&mut self, free: &[usize], eta: &[f64], here: Here<'_, 'a>) {
         self.use_diagonal();
         self.anchor.update(eta);
         (self.lambda, self.wasted) = (here.0.lambda, 0.0);
@@ -209,7 +244,7 @@ impl<'a> Curvature<'a> {
     }
 
     /// After a failure, the factor must be rebuilt.
-    fn append(&mut self, new: &[usize], jitter: f64, here: Here) -> bool {
+    fn append(&mut self, new: &[usize], jitter: f64, here: Here<'_, 'a>) -> bool {
         let (n, x, old) = (self.problem.n_rows(), self.problem.x, self.members.len());
         let appended = new.chunks(self.batch).all(|new| {
             let mut pulled = Mat::zeros(n, new.len());
@@ -227,23 +262,33 @@ impl<'a> Curvature<'a> {
     }
 
     /// Brings the factor, which has `old` columns, up to the `Gram`. It is redone for the penalty's
-    /// present curvature whenever that costs no more than the iterations since the last time.
-    fn follow_gram(&mut self, old: usize, jitter: f64, here: Here) -> bool {
+    /// present curvature whenever that costs under half of the iterations since the last time.
+    fn follow_gram(&mut self, old: usize, jitter: f64, here: Here<'_, 'a>) -> bool {
         self.since_factoring += self.iteration_cost(&self.members);
-        let is_due = old == 0 || self.since_factoring >= factoring_cost(self.members.len() as f64);
+        let is_due = old == 0 || self.since_factoring >= 2.0 * self.refactoring_cost();
         // Away from a minimum the concavity can outweigh the loss. Without it the model lies above
         // the objective, so that steps are short but safe.
-        (!is_due && self.factor_from(old, true, jitter, here))
-            || self.factor_from(0, true, jitter, here)
-            || (self.blocks.is_concave && self.factor_from(0, false, jitter, here))
+        let mut attempt = |old| {
+            self.factor_from(old, true, jitter, here)
+                || (self.blocks.is_concave && self.factor_from(old, false, jitter, here))
+        };
+        (!is_due && attempt(old)) || attempt(0)
     }
 
-    fn factor_from(&mut self, old: usize, with_concavity: bool, jitter: f64, here: Here) -> bool {
+    fn factor_from(
+        &mut self,
+        old: usize,
+        with_concavity: bool,
+        jitter: f64,
+        here: Here<'_, 'a>,
+    ) -> bool {
         let (model, position) = here;
         if old == 0 {
             self.factor.clear();
+            self.held.clear();
             (self.lambda, self.since_factoring) = (model.lambda, 0.0);
         }
+        self.hold(model);
         let Some(gram) = self.gram.as_ref().filter(|_| old < self.members.len()) else {
             return true;
         };
@@ -263,18 +308,22 @@ impl<'a> Curvature<'a> {
         self.factor.append(between, corner)
     }
 
+    /// A group leaves whole, with its first column.
     pub fn remove(&mut self, j: usize) {
-        if std::mem::take(&mut self.is_member[j]) {
-            let k = self.members.iter().position(|&member| member == j).expect("it is a member");
-            self.members.remove(k);
-            match &mut self.row_space {
-                Some(space) => space.update(j, -1.0),
-                None => {
-                    self.factor.remove(k);
-                    self.gram.iter_mut().for_each(|gram| gram.remove(k));
-                }
-            }
+        if !self.is_member[j] {
+            return;
         }
+        let start = self.members.iter().position(|&member| member == j).expect("it is a member");
+        let place = start..start + self.held.get(&j).map_or(1, |model| model.group.columns.len());
+        match &mut self.row_space {
+            Some(space) => space.update(&self.members[place.clone()], &self.held, -1.0),
+            None => place.clone().rev().for_each(|k| {
+                self.factor.remove(k);
+                self.gram.iter_mut().for_each(|gram| gram.remove(k));
+            }),
+        }
+        self.members.drain(place).for_each(|j| self.is_member[j] = false);
+        self.held.remove(&j);
     }
 
     /// Applies the inverse to `v`, which holds column `j` at `position[j]`. Others become zero.
@@ -282,7 +331,7 @@ impl<'a> Curvature<'a> {
         let total = self.problem.weights.total;
         let mut packed: Vec<f64> = self.members.iter().map(|&j| v[position[j]]).collect();
         match &self.row_space {
-            Some(space) => space.solve(&self.members, &mut packed),
+            Some(space) => space.solve(&self.members, &self.held, &mut packed),
             None => {
                 self.factor.solve(&mut packed);
                 packed.iter_mut().for_each(|value| *value *= total);

@@ -53,7 +53,12 @@ impl<'a> Direction<'a> {
     }
 
     /// The point to search towards. `eta` is the current linear predictor.
-    pub fn target(&mut self, model: &LocalModel, eta: &[f64], is_slow: bool) -> Result<Vec<f64>> {
+    pub fn target(
+        &mut self,
+        model: &LocalModel<'a>,
+        eta: &[f64],
+        is_slow: bool,
+    ) -> Result<Vec<f64>> {
         let mut free = Vec::with_capacity(model.free.len());
         for (k, &is_free) in model.free.iter().enumerate() {
             let j = self.working.columns[k];

@@ -3,8 +3,13 @@
 //! With `L L'` the columns' covariance, the penalty sees only the length of `L' b`. Vectors called
 //! `theta` and `pull` are coefficients and gradients in those orthonormal coordinates.
 
+use std::collections::BTreeMap;
+
 use super::taper::Taper;
-use crate::linalg::{Mat, Root};
+use crate::linalg::{Column, Mat, Root, axpy, combine};
+
+/// The row space needs an invertible penalty. This share of the loss's curvature hardly shows.
+const LEAST_CURVATURE: f64 = 1e-6;
 
 /// `lambda * (l1 t + l2 t^2 / 2)` but for its taper, where `t` is the group's size.
 /// Vectors are laid out as `columns`.
@@ -102,8 +107,9 @@ impl Group {
 }
 
 /// A quadratic in place of one group's penalty, with one curvature along an axis and one across it.
+#[derive(Clone)]
 pub(super) struct GroupModel<'a> {
-    group: &'a Group,
+    pub group: &'a Group,
     /// Of the loss and the model together.
     pub slope: Vec<f64>,
     /// Of length one, in orthonormal coordinates.
@@ -116,6 +122,9 @@ pub(super) struct GroupModel<'a> {
     concavity: f64,
     has_kink: bool,
 }
+
+/// Groups' models as they were when a factor took them in, by their first column.
+pub(super) type Held<'a> = BTreeMap<usize, GroupModel<'a>>;
 
 impl GroupModel<'_> {
     /// The share of `-descent` that takes `coef` to zero along the axis, where the model ends.
@@ -143,9 +152,41 @@ impl GroupModel<'_> {
         out.iter_mut().zip(self.group.root.times(&theta)).for_each(|(out, value)| *out += value);
     }
 
-    /// Applies the inverse of the convex part, with `stiffness` for the loss's.
+    /// Whether a factor that holds the curvature of `old` would now mislead.
+    pub fn has_left(&self, old: &Self) -> bool {
+        // Beside many other columns, about a tenth of the loss's curvature is a group's own.
+        let own = 0.1 * self.group.stiffness;
+        let ratio = (own + self.across) / (own + old.across);
+        let turned = 1.0 - inner(&self.axis, &old.axis).powi(2);
+        // Past a factor of two, a Newton step no longer shrinks the error.
+        !(0.5..2.0).contains(&ratio) || turned * old.across > own
+    }
+
+    /// Applies the inverse of the convex part, with `stiffness` for the loss's curvature.
     pub fn solve(&self, v: &[f64]) -> Vec<f64> {
-        let Group { root, stiffness, .. } = self.group;
+        self.solve_beside(self.group.stiffness, v)
+    }
+
+    /// The same with next to nothing for the loss's.
+    pub fn solve_alone(&self, v: &[f64]) -> Vec<f64> {
+        self.solve_beside(LEAST_CURVATURE * self.group.stiffness, v)
+    }
+
+    /// Multiplies the group's columns `x` by a root of the inverse that [`Self::solve_alone`] applies.
+    pub fn scale_columns(&self, x: &mut Mat) {
+        let least = LEAST_CURVATURE * self.group.stiffness;
+        let [along, across] = [self.along, self.across].map(|own| (least + own).sqrt().recip());
+        self.group.root.orthonormalise(x);
+        let mut radial = vec![0.0; x.rows()];
+        combine(&Vec::from_iter(x.columns().map(Column::from)), &self.axis, &mut radial);
+        for (column, u) in x.columns_mut().zip(&self.axis) {
+            column.iter_mut().for_each(|value| *value *= across);
+            axpy((along - across) * u, &radial, column);
+        }
+    }
+
+    fn solve_beside(&self, stiffness: f64, v: &[f64]) -> Vec<f64> {
+        let root = &self.group.root;
         let (along, across) = ((stiffness + self.along).recip(), (stiffness + self.across).recip());
         root.transpose_solve(self.stretch(root.solve(v.to_vec()), along, across))
     }

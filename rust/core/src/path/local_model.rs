@@ -50,11 +50,18 @@ impl<'a> LocalModel<'a> {
         };
         let tapered = if blocks.is_concave { working.singles() } else { &[] };
         let concavity = tapered.iter().zip(&coef).map(concavity).collect();
+        let model = |(g, place): &(usize, Range<usize>)| {
+            let (violation, model) =
+                blocks.groups[*g].model(&coef[place.clone()], gradient, lambda);
+            (place.clone(), coef[place.clone()].iter().any(|&b| b != 0.0), violation, model)
+        };
+        let models: Vec<_> = working.groups.iter().map(model).collect();
+        // Most groups that want to enter no longer do once those inside have moved, so they wait.
+        let inside = models.iter().filter(|found| found.1).map(|found| found.2).fold(0.0, f64::max);
         let (mut groups, mut zeroed) = (Vec::new(), Vec::new());
-        for (g, place) in working.groups.iter().cloned() {
-            let (violation, model) = blocks.groups[g].model(&coef[place.clone()], gradient, lambda);
+        for (place, is_inside, violation, model) in models {
             worst = worst.max(violation);
-            if let Some(model) = model {
+            if let Some(model) = model.filter(|_| is_inside || violation >= inside) {
                 slope[place.clone()].copy_from_slice(&model.slope);
                 free[place.clone()].fill(true);
                 groups.push((place, model));

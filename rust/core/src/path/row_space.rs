@@ -1,9 +1,11 @@
-//! The inverse Hessian of an elastic net with more free columns than rows: equation (19).
+//! The inverse Hessian when there are more free columns than rows: equation (19).
 //!
-//! With `D` the ridge term and `W` the curvature in `eta`, the inverse of `D + X'WX` needs only
-//! the n x n matrix `S = (I + W X D^-1 X')^-1 W`, which a column changes by a rank-one update.
+//! With `D` the penalty's curvature and `W` the curvature in `eta`, the inverse of `D + X'WX`
+//! needs only the n x n matrix `S = (I + W X D^-1 X')^-1 W`, which a column changes by a
+//! rank-one update.
 
 use super::coordinate::Coordinate;
+use super::group::{GroupModel, Held};
 use crate::data::Problem;
 use crate::likelihood::Scan;
 use crate::linalg::{Column, Mat, add_outer, axpy, combine, dot, solve_general};
@@ -15,23 +17,55 @@ pub(super) struct RowSpace<'a> {
     core: Mat,
 }
 
-/// The lower triangle of `Z Z'`, where column `j` of `Z` is centred and divided by `scale(j)`.
-pub(super) fn kernel(
-    problem: Problem,
-    coordinates: &[Coordinate],
-    columns: &[usize],
-    scale: impl Fn(usize) -> f64,
-) -> Mat {
-    let n = problem.n_rows();
-    // Enough columns at a time for a matrix product to run at full speed.
-    let (mut sum, mut block) = (Mat::zeros(n, n), Mat::zeros(n, 128));
-    for columns in columns.chunks(block.cols()) {
-        for (&j, out) in columns.iter().zip(block.columns_mut()) {
-            standardise(problem, j, coordinates[j].moments.mean, scale(j), out);
-        }
-        add_outer(&mut sum, &block, columns.len());
+/// The lower triangle of `Z Z'`, from one column of `Z` at a time.
+struct Kernel {
+    sum: Mat,
+    pending: Mat,
+    n_pending: usize,
+}
+
+impl Kernel {
+    fn new(n: usize) -> Self {
+        // Enough columns at a time for a matrix product to run at full speed.
+        Self { sum: Mat::zeros(n, n), pending: Mat::zeros(n, 128), n_pending: 0 }
     }
-    sum
+
+    /// For the caller to fill.
+    fn next_column(&mut self) -> &mut [f64] {
+        if self.n_pending == self.pending.cols() {
+            add_outer(&mut self.sum, &self.pending, std::mem::take(&mut self.n_pending));
+        }
+        self.n_pending += 1;
+        self.pending.col_mut(self.n_pending - 1)
+    }
+
+    fn finish(mut self) -> Mat {
+        add_outer(&mut self.sum, &self.pending, self.n_pending);
+        self.sum
+    }
+}
+
+/// The lower triangle of `Z Z'`, where `Z` is the columns centred and scaled to equal ridges.
+pub(super) fn ridge_kernel(problem: Problem, coordinates: &[Coordinate], columns: &[usize]) -> Mat {
+    let mut kernel = Kernel::new(problem.n_rows());
+    for &j in columns {
+        let Coordinate { moments, l2, .. } = coordinates[j];
+        standardise(problem, j, moments.mean, l2.sqrt(), kernel.next_column());
+    }
+    kernel.finish()
+}
+
+/// The blocks of `columns`, which hold groups whole: each one's place, and a group's model.
+fn blocks<'b, 'a>(
+    columns: &'b [usize],
+    held: &'b Held<'a>,
+) -> impl Iterator<Item = (usize, Option<&'b GroupModel<'a>>)> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let (k, model) = (next, held.get(columns.get(next)?));
+        next += model.map_or(1, |model| model.group.columns.len());
+        Some((k, model))
+    })
 }
 
 fn standardise(problem: Problem, j: usize, mean: f64, scale: f64, out: &mut [f64]) {
@@ -47,12 +81,19 @@ impl<'a> RowSpace<'a> {
         problem: Problem<'a>,
         coordinates: &'a [Coordinate],
         scan: &Scan,
-        columns: &[usize],
+        (columns, held): (&[usize], &Held),
         lambda: f64,
     ) -> Self {
         let (n, per_weight) = (problem.n_rows(), problem.weights.total.recip());
         let mut space = Self { problem, coordinates, lambda, core: Mat::zeros(n, n) };
-        let mut kernel = kernel(problem, coordinates, columns, |j| space.ridge(j).sqrt());
+        let mut kernel = Kernel::new(n);
+        for (k, model) in blocks(columns, held) {
+            match model.map(|model| space.scaled_group(model)) {
+                Some(z) => z.columns().for_each(|z| kernel.next_column().copy_from_slice(z)),
+                None => space.scale_single(columns[k], kernel.next_column()),
+            }
+        }
+        let mut kernel = kernel.finish();
         kernel.mirror_lower();
         let (mut system, mut unit) = (Mat::zeros(n, n), vec![0.0; n]);
         for i in 0..n {
@@ -82,29 +123,59 @@ impl<'a> RowSpace<'a> {
         out
     }
 
-    /// Takes column `j` in, with `sign` one, or out, with minus one.
-    pub fn update(&mut self, j: usize, sign: f64) {
-        let (mut z, mean) = (vec![0.0; self.problem.n_rows()], self.coordinates[j].moments.mean);
-        standardise(self.problem, j, mean, self.ridge(j).sqrt(), &mut z);
-        let pulled = self.core_times(&z);
+    fn scale_single(&self, j: usize, out: &mut [f64]) {
+        standardise(self.problem, j, self.coordinates[j].moments.mean, self.ridge(j).sqrt(), out);
+    }
+
+    fn scaled_group(&self, model: &GroupModel) -> Mat {
+        let mut z = Mat::zeros(self.problem.n_rows(), model.group.columns.len());
+        for (&j, out) in model.group.columns.iter().zip(z.columns_mut()) {
+            standardise(self.problem, j, self.coordinates[j].moments.mean, 1.0, out);
+        }
+        model.scale_columns(&mut z);
+        z
+    }
+
+    /// Takes `columns` in, with `sign` one, or out, with minus one.
+    pub fn update(&mut self, columns: &[usize], held: &Held, sign: f64) {
+        let mut single = vec![0.0; self.problem.n_rows()];
+        for (k, model) in blocks(columns, held) {
+            if let Some(model) = model {
+                self.scaled_group(model).columns().for_each(|z| self.update_by(z, sign));
+            } else {
+                self.scale_single(columns[k], &mut single);
+                self.update_by(&single, sign);
+            }
+        }
+    }
+
+    fn update_by(&mut self, z: &[f64], sign: f64) {
+        let pulled = self.core_times(z);
         // Taking a column out can cancel to nothing; the floor keeps the update finite.
-        let factor = -sign / (1.0 + sign * dot(&z, &pulled)).max(1e-8);
+        let factor = -sign / (1.0 + sign * dot(z, &pulled)).max(1e-8);
         for (column, value) in self.core.columns_mut().zip(&pulled) {
             axpy(factor * value, &pulled, column);
         }
     }
 
     /// Applies the inverse to `v`, which is laid out as `columns`.
-    pub fn solve(&self, columns: &[usize], v: &mut [f64]) {
-        let (x, n) = (self.problem.x, self.problem.n_rows());
+    pub fn solve(&self, columns: &[usize], held: &Held, v: &mut [f64]) {
+        let (x, mut eta) = (self.problem.x, vec![0.0; self.problem.n_rows()]);
         let inverse: Vec<f64> = columns.iter().map(|&j| self.ridge(j).recip()).collect();
-        v.iter_mut().zip(&inverse).for_each(|(v, inverse)| *v *= inverse);
-        let mut eta = vec![0.0; n];
+        let divide = |v: &mut [f64]| {
+            for (k, model) in blocks(columns, held) {
+                if let Some(model) = model {
+                    let own = &mut v[k..k + model.group.columns.len()];
+                    own.copy_from_slice(&model.solve_alone(own));
+                } else {
+                    v[k] *= inverse[k];
+                }
+            }
+        };
+        divide(v);
         x.predict(columns, v, None, &mut eta);
-        for ((v, pull), inverse) in
-            v.iter_mut().zip(x.dots(columns, &self.core_times(&eta))).zip(inverse)
-        {
-            *v -= inverse * pull;
-        }
+        let mut pulls = x.dots(columns, &self.core_times(&eta));
+        divide(&mut pulls);
+        axpy(-1.0, &pulls, v);
     }
 }

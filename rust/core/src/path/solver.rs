@@ -17,6 +17,8 @@ const PATIENCE: usize = 30;
 /// Ratios of one lambda to the last. Nearer gains too little, and at half the strong rule keeps all.
 const SHORTEST_STRIDE: f64 = 0.95;
 const LONGEST_STRIDE: f64 = 0.5;
+/// Under a concave penalty the solution jumps, and gradients this far below lambda often reach it.
+const CONCAVE_CUTOFF: f64 = 0.8;
 /// The share of its first-order gain that a step must realise: Armijo's usual constant.
 const SUFFICIENT_GAIN: f64 = 1e-4;
 
@@ -82,7 +84,8 @@ impl<'a> Solver<'a> {
     /// By the strong rule: a gradient seldom changes faster than lambda does.
     fn likely_members(&self, lambda: f64) -> Members {
         let (Blocks { singles, groups, .. }, gradient) = (self.blocks, &self.loss.gradient);
-        let cutoff = (2.0 * lambda - self.lambda).min(lambda);
+        let highest = if self.blocks.is_concave { CONCAVE_CUTOFF * lambda } else { lambda };
+        let cutoff = (2.0 * lambda - self.lambda).min(highest);
         let is_likely =
             |&j: &usize| self.coef[j] != 0.0 || gradient[j].abs() >= cutoff * self.l1_weights[j];
         let is_likely_group =

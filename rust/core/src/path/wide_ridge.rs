@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::blocks::Blocks;
 use super::coordinate::Coordinate;
 use super::grid::Plan;
-use super::row_space;
+use super::row_space::ridge_kernel;
 use super::solution::{Path, Solution, StopReason, relative};
 use super::solver::Solver;
 use super::walk::{Observer, Walk};
@@ -159,8 +159,7 @@ fn kernel(
         // In pieces short enough to interrupt.
         for columns in columns.chunks(4096) {
             monitor.check()?;
-            let scale = |j: usize| coordinates[j].l2.sqrt();
-            sum.add_scaled(1.0, &row_space::kernel(problem, coordinates, columns, scale));
+            sum.add_scaled(1.0, &ridge_kernel(problem, coordinates, columns));
         }
         Ok(sum)
     })?;
