@@ -40,6 +40,7 @@ class NewtonResult(TypedDict):
 
 class PathResult(TypedDict):
     lambdas: Floats
+    loglik: Floats
     dev_ratio: Floats
     kkt: Floats
     coefs: list[tuple[Ints, Floats]]

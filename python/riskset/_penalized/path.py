@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -21,10 +21,11 @@ from .._display.report import (
     fixed,
     numbers,
 )
-from .._errors import ConvergenceWarning, DataError, listing, warn
+from .._errors import ConvergenceWarning, DataError, InferenceWarning, listing, warn
 from .._frame.model_data import ModelData
 from .._model.estimate import Estimate
 from .._types import Floats, Ints
+from .criteria import CRITERIA, ByCriterion, criteria
 from .fit import FixedPenalty, PenalizedFit
 from .settings import PathSettings, dense_coef
 
@@ -84,6 +85,12 @@ class CoxPath(Printable):
         return by_step(self._result["kkt"], "kkt")
 
     @property
+    def criteria(self) -> pd.DataFrame:
+        """``aic``, ``bic`` and ``ebic`` by step. Each counts the non-zero coefficients."""
+        values = criteria(self._result, self.settings, self.data.observations)
+        return pd.DataFrame({"lambda": self.lambdas, "n_nonzero": self.n_nonzero, **values})
+
+    @property
     def stop_reason(self) -> str:
         """Why the path ends.
 
@@ -95,11 +102,13 @@ class CoxPath(Printable):
     def __len__(self) -> int:
         return len(self._result["lambdas"])
 
-    def at(self, lam: float | None = None, *, budget: float | None = None) -> PenalizedFit:
+    def at(self, lam: float | str | None = None, *, budget: float | None = None) -> PenalizedFit:
         """The model at any lambda, on or off the grid. It is solved, not interpolated.
 
         Parameters
         ----------
+        lam : float or {"aic", "bic", "ebic"}
+            A criterion picks the best lambda of the grid. Use "ebic" on wide data.
         budget : float, optional
             In place of `lam`: the sum of the coefficients' absolute values, on the data's scale.
             A budget that the unpenalised fit does not use up gives that fit.
@@ -116,6 +125,8 @@ class CoxPath(Printable):
             if self.settings.is_concave:
                 raise DataError("An MCP or SCAD path jumps, so it can miss a budget. Give lam.")
             return self._at_budget(check_number("budget", budget, 0))
+        if isinstance(lam, str):
+            return self._at_criterion(lam)
         return self._at(check_number("lam", lam, 0), self.settings.tol)
 
     def entry_order(self) -> pd.DataFrame:
@@ -164,8 +175,12 @@ class CoxPath(Printable):
         return pd.DataFrame({"term": terms, "step": step, "estimate": values[order], **extras})
 
     def glance(self) -> pd.DataFrame:
+        """One row, with the lambda that each criterion picks unless the path is ridge."""
         used = self.data.observations
         row = {"n": used.n, "n_events": used.n_events, "alpha": self.alpha, "n_lambda": len(self)}
+        if self.alpha > 0:
+            values, lambdas = criteria(self._result, self.settings, used), self._result["lambdas"]
+            row |= {f"lambda_{name}": lambdas[values[name].argmin()] for name in CRITERIA}
         return pd.DataFrame([row | {"kkt": self.kkt.max(), "stop_reason": self.stop_reason}])
 
     def plot(
@@ -209,6 +224,19 @@ class CoxPath(Printable):
         return PenalizedFit.of(
             data, estimate, procedure, lam, self.alpha, *quality, self.settings.describe()
         )
+
+    def _at_criterion(self, name: str) -> PenalizedFit:
+        check_choice("lam", name, CRITERIA)
+        step = int(self.criteria[name].argmin())
+        model = self._at(float(self._result["lambdas"][step]), self.settings.tol)
+        has_more = len(model.selected) < np.isfinite(self.settings.factors).sum()
+        if 0 < step == len(self) - 1 and has_more and not self.stop_reason.startswith("flat"):
+            warn(
+                f"The best {name.upper()} is at the last lambda of the path, so a smaller one may "
+                'score better. On wide data that is overfitting: use "ebic" or cv_coxnet.',
+                InferenceWarning,
+            )
+        return replace(model, procedure=ByCriterion(self.data, self.settings, name))
 
     def _at_budget(self, budget: float) -> PenalizedFit:
         from scipy.optimize import brentq

@@ -58,8 +58,8 @@ impl Data {
         let each = |field: fn(&path::Solution) -> f64| {
             vector(py, path.solutions.iter().map(field).collect())
         };
-        let (lambdas, dev_ratio, kkt) =
-            (each(|s| s.lambda), each(|s| s.dev_ratio), each(|s| s.kkt));
+        let (lambdas, loglik, dev_ratio, kkt) =
+            (each(|s| s.lambda), each(|s| s.loglik), each(|s| s.dev_ratio), each(|s| s.kkt));
         // Lambdas that have the same columns, as all of a ridge path's do, share one array of them.
         let (mut coefs, mut shared) = (Vec::new(), (Arc::default(), vector(py, Vec::new())));
         for solution in path.solutions {
@@ -71,6 +71,7 @@ impl Data {
         }
         record!(py, {
             lambdas: lambdas,
+            loglik: loglik,
             dev_ratio: dev_ratio,
             kkt: kkt,
             diverging: diverging,
