@@ -48,15 +48,16 @@ def kkt_violation(
     groups=None,
     penalty="lasso",
     concavity=None,
+    final_factor=None,
 ):
-    """The largest violation over lambda."""
+    """The largest violation over lambda. `final_factor` is taken as it is, without rescaling."""
     coef, w = np.asarray(coef), np.ones(len(x)) if weights is None else np.asarray(weights, float)
     assert np.all((lower_limits <= coef) & (coef <= upper_limits))
     shares = w / w.sum()
     centred, events = x - shares @ x, shares @ y.event
     varies = np.ptp(x[w > 0], axis=0) > 0
     scale = np.where(varies & standardize, np.sqrt(shares @ centred**2), 1.0)
-    factor = rescaled(penalty_factor, len(coef))
+    factor = rescaled(penalty_factor, len(coef)) if final_factor is None else final_factor
     allowed = varies & np.isfinite(factor)
     assert not coef[~allowed].any()
     factor = np.where(allowed, factor, 1)

@@ -150,6 +150,7 @@ class CoxNet(_Estimator):
         groups: Any = None,
         penalty: str = "lasso",
         concavity: float | None = None,
+        adaptive: bool = False,
         standardize: bool = True,
         penalty_factor: Any = None,
         lower_limits: Any = None,
@@ -161,6 +162,7 @@ class CoxNet(_Estimator):
         self.lam, self.alpha, self.standardize = lam, alpha, standardize
         self.penalty_factor, self.tol, self.ties, self.n_jobs = penalty_factor, tol, ties, n_jobs
         self.lower_limits, self.upper_limits = lower_limits, upper_limits
+        self.adaptive = adaptive
         self.penalty, self.concavity = penalty, concavity
         self.groups = groups
 
@@ -192,6 +194,7 @@ class CoxNetCV(_Estimator):
         groups: Any = None,
         penalty: str = "lasso",
         concavity: float | None = None,
+        adaptive: bool = False,
         standardize: bool = True,
         penalty_factor: Any = None,
         lower_limits: Any = None,
@@ -206,6 +209,7 @@ class CoxNetCV(_Estimator):
         self.lambda_min_ratio, self.standardize = lambda_min_ratio, standardize
         self.penalty_factor, self.max_nonzero, self.tol = penalty_factor, max_nonzero, tol
         self.lower_limits, self.upper_limits = lower_limits, upper_limits
+        self.adaptive = adaptive
         self.penalty, self.concavity = penalty, concavity
         self.groups = groups
         self.early_stop, self.ties, self.n_jobs = early_stop, ties, n_jobs

@@ -18,6 +18,8 @@ KINDS = [
     ({"groups": GROUPS}, "group lasso"),
     ({"penalty": "mcp"}, "MCP, concavity= 3"),
     ({"penalty": "scad", "concavity": 5, "groups": GROUPS}, "group SCAD, concavity= 5"),
+    ({"adaptive": True}, "adaptive lasso"),
+    ({"adaptive": True, "groups": GROUPS, "alpha": 0.5}, "adaptive group lasso"),
 ]
 each_kind = pytest.mark.parametrize(("options", "title"), KINDS, ids=[title for _, title in KINDS])
 

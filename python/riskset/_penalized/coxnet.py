@@ -21,6 +21,7 @@ def coxnet(
     groups: Any = None,
     penalty: str = "lasso",
     concavity: float | None = None,
+    adaptive: bool = False,
     lambdas: Any = None,
     n_lambda: int = 100,
     lambda_min_ratio: float | None = None,
@@ -57,6 +58,8 @@ def coxnet(
         They are not convex: a solution is the stationary point that the path leads to.
     concavity : float, optional
         Larger is closer to the lasso. MCP's is over 1 (default 3), and SCAD's over 2 (3.7).
+    adaptive : bool
+        Penalise less what a first ridge fit finds large. Every fold and resample fits its own.
     lambdas : array-like, optional
         All are solved, from the largest down. By default, `n_lambda` values fall geometrically to
         `lambda_min_ratio` of the first (0.01 with more columns than rows, otherwise 1e-4), and
@@ -94,6 +97,7 @@ def coxnet(
             groups=groups,
             penalty=penalty,
             concavity=concavity,
+            adaptive=adaptive,
             lambdas=lambdas,
             n_lambda=n_lambda,
             lambda_min_ratio=lambda_min_ratio,

@@ -85,6 +85,13 @@ class CoxPath(Printable):
         return by_step(self._result["kkt"], "kkt")
 
     @property
+    def penalty_factor(self) -> pd.Series:
+        """By coefficient: the factor in force, after rescaling and any adaptation."""
+        settings, engine = self.settings, self.data.engine
+        factors = engine.adaptive_factors(settings) if settings.adaptive else settings.factors
+        return pd.Series(factors.copy(), pd.Index(self.data.design.names), name="penalty_factor")
+
+    @property
     def criteria(self) -> pd.DataFrame:
         """``aic``, ``bic`` and ``ebic`` by step. Each counts the non-zero coefficients."""
         values = criteria(self._result, self.settings, self.data.observations)

@@ -29,6 +29,7 @@ class PathSettings:
     concavity: float
     alpha: float
     standardize: bool
+    adaptive: bool
     factors: Floats
     lower: Floats
     upper: Floats
@@ -51,6 +52,7 @@ class PathSettings:
         groups: Any,
         penalty: str,
         concavity: float | None,
+        adaptive: bool,
         lambdas: Any,
         n_lambda: int,
         lambda_min_ratio: float | None,
@@ -65,6 +67,7 @@ class PathSettings:
         if p == 0:
             raise DataError("A penalised model needs at least one predictor.")
         check_flag("standardize", standardize)
+        check_flag("adaptive", adaptive)
         factors = read_by_column(penalty_factor, design, "penalty_factor", 1.0)
         lower = read_by_column(lower_limits, design, "lower_limits", -np.inf)
         upper = read_by_column(upper_limits, design, "upper_limits", np.inf)
@@ -88,6 +91,7 @@ class PathSettings:
             concavity=_read_concavity(penalty, concavity),
             alpha=check_number("alpha", alpha, 0, 1),
             standardize=bool(standardize),
+            adaptive=bool(adaptive),
             # glmnet's rescaling, in which an excluded column counts as one.
             factors=factors / np.where(np.isinf(factors), 1, factors).mean(),
             lower=lower,
@@ -105,7 +109,7 @@ class PathSettings:
     def describe(self) -> str:
         """The penalty, for a heading."""
         name = self.penalty.upper() if self.is_concave else "lasso"
-        words = ["group"] * (self.groups is not None)
+        words = ["adaptive"] * self.adaptive + ["group"] * (self.groups is not None)
         parts = [" ".join([*words, name])] if words or self.is_concave else []
         parts += [f"concavity= {self.concavity:g}"] * self.is_concave
         return ", ".join([*parts, f"alpha= {self.alpha:g}"])

@@ -19,6 +19,7 @@ struct PathRequest<'py> {
     concavity: f64,
     alpha: f64,
     standardize: bool,
+    adaptive: bool,
     factors: Vector<'py, f64>,
     lower: Vector<'py, f64>,
     upper: Vector<'py, f64>,
@@ -33,7 +34,7 @@ struct PathRequest<'py> {
 
 impl PathRequest<'_> {
     fn options(self) -> PyResult<PathOptions> {
-        let Self { alpha, standardize, tol, max_nonzero, .. } = self;
+        let Self { alpha, standardize, adaptive, tol, max_nonzero, .. } = self;
         let (factors, lower, upper) =
             (self.factors.to_vec()?, self.lower.to_vec()?, self.upper.to_vec()?);
         let default = Grid::Default { count: self.n_lambda, min_ratio: self.lambda_min_ratio };
@@ -43,7 +44,8 @@ impl PathRequest<'_> {
             "scad" => Shape::Scad(self.concavity),
             _ => Shape::Lasso,
         };
-        let penalty = Penalty { shape, alpha, standardize, factors, lower, upper, groups };
+        let penalty =
+            Penalty { shape, alpha, standardize, factors, lower, upper, groups, adaptive };
         let grid = self.lambdas.map_or(default, Grid::Given);
         let start = self.start.map(|(coef, lambda)| coef.to_vec().map(|coef| (coef, lambda)));
         Ok(PathOptions { penalty, grid, start: start.transpose()?, tol, max_nonzero })
@@ -91,6 +93,13 @@ impl Data {
             path::solve_path(self.problem(), &options, monitor, &mut |_, _| true)
         })?;
         self.path_record(py, path, &options.penalty)
+    }
+
+    fn adaptive_factors<'py>(&self, py: Python<'py>, request: PathRequest) -> Record<'py> {
+        let (penalty, work) = (request.options()?.penalty, 50 * self.pass(self.shared.x.n_cols()));
+        let factors =
+            run(py, work, |monitor| path::adaptive_factors(self.problem(), &penalty, monitor))?;
+        Ok(vector(py, factors).into_any())
     }
 
     /// By request: its path on all rows, and its curve.

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::blocks::Blocks;
+use super::adaptive::bind;
 use super::curve::{Curve, FoldScores, Measure, Verdict, judge};
 use super::fold::{Fold, Scorer};
 use super::grid::{Grid, PathOptions, Plan, begin};
@@ -59,7 +59,7 @@ fn validate(
     (folds, scheme): (&[Fold], CrossValidation),
     monitor: &Monitor,
 ) -> Result<Validated> {
-    let blocks = Blocks::new(problem, &options.penalty, monitor)?;
+    let blocks = bind(problem, &options.penalty, monitor)?;
     let (solver, plan) = begin(problem, &blocks, options, monitor)?;
     let stops_early = scheme.early_stop && plan.stops_early;
     let grid = Grid::Given(plan.lambdas.clone());
@@ -115,7 +115,7 @@ impl Folds<'_> {
         let score = |fold: &Fold| {
             let weights = &fold.training(problem);
             let training = Problem { weights, ..problem };
-            let blocks = Blocks::new(training, &options.penalty, monitor)?;
+            let blocks = bind(training, &options.penalty, monitor)?;
             let top = begin(training, &blocks, options, monitor)?;
             let mut scorer = Scorer::new(problem, *fold, weights, self.scheme.measure);
             descend(top, monitor, &mut |solution, eta| {
@@ -139,8 +139,7 @@ impl Folds<'_> {
         let &Self { problem, options, monitor, .. } = self;
         let sets = runtime::map_jobs(usize::MAX, self.folds, |fold| {
             let weights = fold.training(problem);
-            let blocks =
-                Blocks::new(Problem { weights: &weights, ..problem }, &options.penalty, monitor)?;
+            let blocks = bind(Problem { weights: &weights, ..problem }, &options.penalty, monitor)?;
             Ok((*fold, weights, blocks))
         })?;
         let mut walks = runtime::map_jobs(usize::MAX, &sets, |(fold, weights, blocks)| {

@@ -86,7 +86,7 @@ pub(super) fn begin<'a>(
     let tightest = (UNPENALISED_TOL * narrowest).max(1e-14 * widest);
     solver.solve_unpenalised(tightest)?;
 
-    let Penalty { alpha, ref lower, ref upper, .. } = options.penalty;
+    let Penalty { alpha, adaptive, ref lower, ref upper, .. } = options.penalty;
     let gradient = &solver.loss.gradient;
     let alone = blocks.singles.iter().map(|&j| gradient[j].abs() / coordinates[j].factor);
     let together = blocks.groups.iter().map(|group| group.pull(gradient) / group.factor);
@@ -100,8 +100,8 @@ pub(super) fn begin<'a>(
         _ => (options.tol * lambda).min((options.tol * steepest).max(tightest)),
     };
     // A path rests while a sign constraint keeps the best column out, or while all that have
-    // entered are beyond the penalty's reach.
-    let can_rest = lower.contains(&0.0) || upper.contains(&0.0) || blocks.is_concave;
+    // entered are hardly penalised.
+    let can_rest = lower.contains(&0.0) || upper.contains(&0.0) || blocks.is_concave || adaptive;
     let plan = Plan {
         thresholds: lambdas.iter().map(threshold).collect(),
         lambdas,

@@ -1,5 +1,6 @@
 //! Penalised paths and their cross-validation.
 
+mod adaptive;
 mod blocks;
 mod coordinate;
 mod cross_validation;
@@ -23,6 +24,7 @@ mod whole_path;
 mod wide_ridge;
 mod working_set;
 
+pub use adaptive::adaptive_factors;
 pub use cross_validation::{CrossValidation, Validated, cross_validate};
 pub use curve::{Curve, Measure};
 pub use grid::{Grid, PathOptions};

@@ -23,13 +23,24 @@ pub struct Penalty {
     pub upper: Vec<f64>,
     /// By column: a label. Columns that share one enter together.
     pub groups: Option<Vec<u32>>,
+    /// Whether a first ridge fit adapts the factors.
+    pub adaptive: bool,
 }
 
 impl Penalty {
     pub fn uniform(alpha: f64, n_cols: usize) -> Self {
         let (lower, upper) = (vec![f64::NEG_INFINITY; n_cols], vec![f64::INFINITY; n_cols]);
         let (shape, factors) = (Shape::Lasso, vec![1.0; n_cols]);
-        Self { shape, alpha, standardize: true, factors, lower, upper, groups: None }
+        Self {
+            shape,
+            alpha,
+            standardize: true,
+            factors,
+            lower,
+            upper,
+            groups: None,
+            adaptive: false,
+        }
     }
 
     pub(super) fn check(&self, p: usize) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::blocks::Blocks;
+use super::adaptive::bind;
 use super::penalty::{Penalty, Shape};
 use crate::Result;
 use crate::data::Problem;
@@ -70,7 +70,7 @@ impl Path {
         let Some(last) = self.solutions.last() else { return Ok(Vec::new()) };
         let mut is_beyond_reach = vec![false; problem.x.n_cols()];
         if penalty.shape != Shape::Lasso && penalty.alpha == 1.0 {
-            let blocks = Blocks::new(problem, penalty, monitor)?;
+            let blocks = bind(problem, penalty, monitor)?;
             let coef = last.dense(is_beyond_reach.len());
             blocks.beyond_reach(&coef, last.lambda).for_each(|j| is_beyond_reach[j] = true);
         }

@@ -1,6 +1,6 @@
 //! A path from top to bottom, by the walk or by the shortcut for a wide ridge.
 
-use super::blocks::Blocks;
+use super::adaptive::bind;
 use super::grid::{PathOptions, Plan, begin};
 use super::walk::{Observer, Walk};
 use super::{solution::Path, solver::Solver, wide_ridge};
@@ -12,7 +12,7 @@ pub fn solve_path(
     monitor: &Monitor,
     observe: Observer,
 ) -> Result<Path> {
-    let blocks = Blocks::new(problem, &options.penalty, monitor)?;
+    let blocks = bind(problem, &options.penalty, monitor)?;
     descend(begin(problem, &blocks, options, monitor)?, monitor, observe)
 }
 
