@@ -139,7 +139,7 @@ def _calls():
     per_row, data = "ties weights strata offset subset n_jobs", {"formula": FORMULA, "data": FRAME}
     penalty = (
         "alpha lambdas n_lambda lambda_min_ratio standardize penalty_factor lower_limits "
-        "upper_limits groups penalty concavity adaptive max_nonzero tol"
+        "upper_limits groups penalty concavity adaptive relax max_nonzero tol"
     )
     return [
         (rs.coxph, data, f"formula data {per_row} cluster robust init max_iter tol"),

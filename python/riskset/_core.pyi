@@ -13,6 +13,7 @@ MOST_FREE_TERMS: int
 SCREEN_STATUSES: list[str]
 TIME_ROUNDING: float
 TOL: float
+SATURATED: float
 
 #: Start times, stop times, events, stratum codes and weights.
 _Outcome: TypeAlias = tuple[Floats | None, Floats, Bools, Ints | None, Floats | None]
@@ -139,13 +140,15 @@ class Data:
     ) -> dict[str, float]: ...
     def path(self, request: object) -> PathResult: ...
     def adaptive_factors(self, request: object) -> Floats: ...
+    def loglik(self, model: _Model) -> float: ...
     def cross_validate(
         self,
         requests: Sequence[object],
         splits: Sequence[Ints],
         by_concordance: bool,
         early_stop: bool,
-    ) -> list[tuple[PathResult, _Curve]]: ...
+        gammas: Sequence[float],
+    ) -> list[tuple[PathResult, list[_Curve]]]: ...
 
 @final
 class FollowUp:

@@ -140,7 +140,10 @@ class CoxPH(_Estimator):
 
 
 class CoxNet(_Estimator):
-    """`riskset.coxnet` at the one lambda `lam`. `alpha` is glmnet's: 1 is the lasso, 0 is ridge."""
+    """`riskset.coxnet` at the one lambda `lam`. `alpha` is glmnet's: 1 is the lasso, 0 is ridge.
+
+    With `relax`, the model is `gamma` of the penalised one and the rest of its refit.
+    """
 
     def __init__(
         self,
@@ -151,6 +154,8 @@ class CoxNet(_Estimator):
         penalty: str = "lasso",
         concavity: float | None = None,
         adaptive: bool = False,
+        relax: bool = False,
+        gamma: float = 0.0,
         standardize: bool = True,
         penalty_factor: Any = None,
         lower_limits: Any = None,
@@ -162,20 +167,22 @@ class CoxNet(_Estimator):
         self.lam, self.alpha, self.standardize = lam, alpha, standardize
         self.penalty_factor, self.tol, self.ties, self.n_jobs = penalty_factor, tol, ties, n_jobs
         self.lower_limits, self.upper_limits = lower_limits, upper_limits
+        self.relax, self.gamma = relax, gamma
         self.adaptive = adaptive
         self.penalty, self.concavity = penalty, concavity
         self.groups = groups
 
     def _fit(self, X: Any, y: Any, **per_row: Any) -> FittedModel:
         options = self.get_params()
-        path = coxnet(X, y, lambdas=[options.pop("lam")], progress=False, **options, **per_row)
-        return path.at(self.lam)
+        lam, gamma = options.pop("lam"), options.pop("gamma")
+        path = coxnet(X, y, lambdas=[lam], progress=False, **options, **per_row)
+        return path.at(lam, gamma=gamma if self.relax else None)
 
 
 class CoxNetCV(_Estimator):
     """`riskset.cv_coxnet`, at the lambda that `rule` ("min" or "1se") picks.
 
-    The `CoxCV` is ``cv_``, and the choices are ``lam_`` and ``alpha_``.
+    The `CoxCV` is ``cv_``, and the choices are ``lam_``, ``alpha_`` and ``gamma_``.
     """
 
     def __init__(
@@ -195,6 +202,7 @@ class CoxNetCV(_Estimator):
         penalty: str = "lasso",
         concavity: float | None = None,
         adaptive: bool = False,
+        relax: bool = False,
         standardize: bool = True,
         penalty_factor: Any = None,
         lower_limits: Any = None,
@@ -209,6 +217,7 @@ class CoxNetCV(_Estimator):
         self.lambda_min_ratio, self.standardize = lambda_min_ratio, standardize
         self.penalty_factor, self.max_nonzero, self.tol = penalty_factor, max_nonzero, tol
         self.lower_limits, self.upper_limits = lower_limits, upper_limits
+        self.relax = relax
         self.adaptive = adaptive
         self.penalty, self.concavity = penalty, concavity
         self.groups = groups
@@ -219,5 +228,5 @@ class CoxNetCV(_Estimator):
         check_choice("rule", rule := options.pop("rule"), ("min", "1se"))
         self.cv_ = cv_coxnet(X, y, progress=False, **options, **per_row)
         model = self.cv_.at(rule)
-        self.lam_, self.alpha_ = model.lam, model.alpha
+        self.lam_, self.alpha_, self.gamma_ = model.lam, model.alpha, model.gamma
         return model

@@ -51,3 +51,22 @@ def test_group_lasso_is_grpregs(case, answer):
     assert_close(path.coefs, answer["coefs"], 1e-7, floor=1e-8)
     own = rs.coxnet(case["formula"], frame, groups="terms", **grid).lambdas
     assert_close(own, answer["lambdas"][: len(own)], 1e-8)
+
+
+@pytest.mark.parametrize(("case", "answer"), stored("relaxed"))
+def test_the_relaxed_fit_is_glmnets(case, answer):
+    frame, options = load(case["data"]), {"relax": True, "tol": 1e-9, **arguments(case)}
+    with quiet():
+        cv = rs.cv_coxnet(
+            case["formula"], frame, folds=np.arange(len(frame)) % case["n_folds"], **options
+        )
+    for gamma, expected in zip((0, 0.4), answer["coefs"], strict=True):
+        coefs = [cv.at(lam, gamma=gamma).coef for lam in case["lambdas"]]
+        assert_close(np.transpose(coefs), expected, 1e-5, floor=1e-6)
+    refits = [cv.path.at(lam, gamma=0) for lam in case["lambdas"]]
+    assert_close([refit.dev_ratio for refit in refits], answer["dev_ratio"], 1e-6, floor=1e-10)
+    curves = cv.tidy().groupby("gamma")
+    for gamma, mean, se in zip(answer["gammas"], answer["mean"], answer["se"], strict=True):
+        assert_close(curves.get_group(gamma)["estimate"], mean, 1e-6)
+        assert_close(curves.get_group(gamma)["std_error"], se, 1e-5)
+    assert_close([cv.lambda_min, cv.gamma, cv.lambda_1se, cv.gamma_1se], answer["chosen"], 1e-9)

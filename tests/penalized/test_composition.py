@@ -21,7 +21,11 @@ KINDS = [
     ({"adaptive": True}, "adaptive lasso"),
     ({"adaptive": True, "groups": GROUPS, "alpha": 0.5}, "adaptive group lasso"),
 ]
-each_kind = pytest.mark.parametrize(("options", "title"), KINDS, ids=[title for _, title in KINDS])
+RELAXED = [({"relax": True}, "relaxed lasso"), ({"relax": True, "groups": GROUPS}, "relaxed group")]
+
+
+def each(kinds):
+    return pytest.mark.parametrize(("options", "title"), kinds, ids=[title for _, title in kinds])
 
 
 def arrays():
@@ -29,7 +33,7 @@ def arrays():
     return frame.filter(regex="^x").to_numpy(), rs.Surv(frame.stop, frame.event)
 
 
-@each_kind
+@each(KINDS + RELAXED)
 def test_it_predicts_prints_saves_and_validates(options, title, tmp_path):
     frame = load("random/1")
     options = options | ({"groups": "terms"} if "groups" in options else {})
@@ -45,7 +49,7 @@ def test_it_predicts_prints_saves_and_validates(options, title, tmp_path):
     assert model.survfit(frame.head(3)).at([1]).shape == (3, 1)
 
 
-@each_kind
+@each(KINDS)
 def test_folds_are_separate_fits_to_their_own_rows(options, title):
     x, y = arrays()
     folds, tight = np.arange(len(x)) % 3, {"lambdas": [0.2, 0.1, 0.05], "tol": 1e-10, **options}
@@ -62,7 +66,7 @@ def test_folds_are_separate_fits_to_their_own_rows(options, title):
         assert_close(rs.cv_coxnet(x, y, folds=folds, **tight).mean, total / len(x), 1e-7)
 
 
-@each_kind
+@each(KINDS + RELAXED)
 def test_a_resample_repeats_the_whole_choice(options, title):
     x, y = arrays()
     rng, folds = np.random.default_rng(0), np.arange(len(x)) % 3
@@ -74,11 +78,12 @@ def test_a_resample_repeats_the_whole_choice(options, title):
     assert_close(model.procedure.repeat(copies, rng).coef, again.coef, 1e-6)
 
 
-@each_kind
+@each(KINDS + RELAXED)
 def test_the_estimators_take_it(options, title):
     x, y = arrays()
     single = clone(CoxNet(0.05, **options)).fit(x, y)
-    assert_close(single.coef_, rs.coxnet(x, y, lambdas=0.05, **options).at(0.05).coef, 1e-12)
+    path = rs.coxnet(x, y, lambdas=0.05, **options)
+    assert_close(single.coef_, path.at(0.05, gamma=0 if "relax" in options else None).coef, 1e-12)
     with quiet():
         tuned = clone(CoxNetCV(n_folds=4, **options)).fit(x, y)
         assert_close(tuned.coef_, rs.cv_coxnet(x, y, n_folds=4, **options).at().coef, 1e-12)

@@ -113,6 +113,18 @@ answer_cv <- function(case, data) {
        selected = I(which(coef != 0) - 1), coef = I(coef[coef != 0]))
 }
 
+answer_relaxed <- function(case, data) {
+  arguments <- c(glmnet_arguments(case, data), list(relax = TRUE))
+  folds <- (seq_len(nrow(data)) - 1) %% case$n_folds + 1
+  cv <- do.call(cv.glmnet, c(arguments, list(foldid = folds)))
+  relaxed <- cv$relaxed
+  list(coefs = lapply(c(0, 0.4), function(gamma) unname(as.matrix(coef(cv$glmnet.fit, gamma = gamma)))),
+       dev_ratio = cv$glmnet.fit$relaxed$dev.ratio, gammas = relaxed$gamma,
+       mean = unname(lapply(relaxed$statlist, function(curve) unname(curve$cvm))),
+       se = unname(lapply(relaxed$statlist, function(curve) unname(curve$cvsd))),
+       chosen = c(relaxed$lambda.min, relaxed$gamma.min, relaxed$lambda.1se, relaxed$gamma.1se))
+}
+
 answer_concordance <- function(case, data) {
   extra <- Filter(Negate(is.null), list(ymax = case$tau, timewt = if (case$method == "uno") "n/G2"))
   found <- do.call(call_with, c(list("concordance", case, data, reverse = TRUE), extra))

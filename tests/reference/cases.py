@@ -272,6 +272,18 @@ def _cv():
     return [{"ties": "breslow", "measure": "deviance", **case} for case in cases]
 
 
+def _relaxed():
+    base = {"formula": f"Surv(stop, event) ~ {COLUMNS}", "ties": "breslow", "n_folds": 4}
+    base["lambdas"] = [0.2 * 0.7**k for k in range(8)]
+    options = [
+        {},
+        {"alpha": 0.5, "weights": "share"},
+        {"strata": "g", "penalty_factor": [0, 1, 2, 1, 0.5, 1]},
+        {"offset": "off", "formula": f"Surv(start, stop, event) ~ {COLUMNS}"},
+    ]
+    return [{"data": f"random/{3 * k + 1}", **base, **option} for k, option in enumerate(options)]
+
+
 def _concordance():
     sets = [
         ("survival/cancer", "Surv(time, status) ~ ph.karno", 400),
@@ -321,6 +333,7 @@ CASES = {
         _path,
         _group,
         _cv,
+        _relaxed,
         _concordance,
         _brier,
         _survey,

@@ -22,6 +22,7 @@ def coxnet(
     penalty: str = "lasso",
     concavity: float | None = None,
     adaptive: bool = False,
+    relax: bool = False,
     lambdas: Any = None,
     n_lambda: int = 100,
     lambda_min_ratio: float | None = None,
@@ -60,6 +61,8 @@ def coxnet(
         Larger is closer to the lasso. MCP's is over 1 (default 3), and SCAD's over 2 (3.7).
     adaptive : bool
         Penalise less what a first ridge fit finds large. Every fold and resample fits its own.
+    relax : bool
+        Allow blends of each model with an unpenalised fit of its columns: ``at(lam, gamma=)``.
     lambdas : array-like, optional
         All are solved, from the largest down. By default, `n_lambda` values fall geometrically to
         `lambda_min_ratio` of the first (0.01 with more columns than rows, otherwise 1e-4), and
@@ -98,6 +101,7 @@ def coxnet(
             penalty=penalty,
             concavity=concavity,
             adaptive=adaptive,
+            relax=relax,
             lambdas=lambdas,
             n_lambda=n_lambda,
             lambda_min_ratio=lambda_min_ratio,

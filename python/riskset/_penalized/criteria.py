@@ -49,13 +49,16 @@ class ByCriterion(Procedure):
     data: ModelData
     settings: PathSettings
     criterion: str
+    gamma: float
     can_memorise = True
 
     def describe(self) -> tuple[str, list[str]]:
         return f"a penalty chosen by {self.criterion.upper()}", self.data.design.labels
 
     def repeat(self, copies: Ints, rng: np.random.Generator) -> Choice:
-        path = self.data.engine.resampled(copies).path(self.settings)
+        engine = self.data.engine.resampled(copies)
+        path = engine.path(self.settings)
         values = criteria(path, self.settings, self.data.observations, copies)[self.criterion]
         step = int(values.argmin()) if len(values) else 0
-        return penalised_choice(self.data, dense_coef(path, step, len(self.data.columns)))
+        coef = dense_coef(path, step, len(self.data.columns))
+        return penalised_choice(self.data, engine, self.settings, coef, self.gamma)

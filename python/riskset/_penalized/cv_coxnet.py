@@ -16,8 +16,9 @@ from .._frame.model_data import ModelData
 from .._frame.model_frame import ModelFrame
 from .._running import running
 from .._tables.columns import read_numbers
-from .._types import PerRow, Tabular
+from .._types import Floats, PerRow, Tabular
 from .cross_validation import MEASURES, CoxCV, CrossValidation
+from .cv_curve import choose
 from .path import checked
 from .settings import PathSettings
 
@@ -37,6 +38,7 @@ def cv_coxnet(
     penalty: str = "lasso",
     concavity: float | None = None,
     adaptive: bool = False,
+    relax: bool = False,
     lambdas: Any = None,
     n_lambda: int = 100,
     lambda_min_ratio: float | None = None,
@@ -74,6 +76,8 @@ def cv_coxnet(
     early_stop : bool
         End the default grid once the score is ten lambdas past its best and over three standard
         errors worse. Given `lambdas` are always all solved.
+    relax : bool
+        Also choose gamma, from 0, 0.25, 0.5, 0.75 and 1.
     cluster : str or array-like, optional
         Rows that must share a fold. Start-stop data needs this or `folds`.
 
@@ -118,6 +122,7 @@ def cv_coxnet(
             penalty=penalty,
             concavity=concavity,
             adaptive=adaptive,
+            relax=relax,
             lambdas=lambdas,
             n_lambda=n_lambda,
             lambda_min_ratio=lambda_min_ratio,
@@ -131,11 +136,13 @@ def cv_coxnet(
         by_alpha = [replace(settings, alpha=value) for value in alphas]
         plan = CrossValidation(loaded, by_alpha, measure, splits, given, bool(early_stop))
         paths, curves = plan.run(loaded.engine, splits)
-    return _warn_about(CoxCV(measure, plan, [checked(loaded, path) for path in paths], curves))
+    cv = CoxCV(measure, plan, [checked(loaded, path) for path in paths], curves)
+    # Relaxed curves end where a refit diverges, which is no fault. The path's own comes first.
+    best = choose(curves, "min")[0].path
+    return _warn_about(cv, next(curve.lambdas for curve in curves if curve.path == best))
 
 
-def _warn_about(cv: CoxCV) -> CoxCV:
-    lambdas = cv.lambdas.to_numpy()
+def _warn_about(cv: CoxCV, lambdas: Floats) -> CoxCV:
     if len(lambdas) < len(cv.path):
         warn(
             f"A fold could not be solved past {len(lambdas)} of the {len(cv.path)} lambdas, so "

@@ -6,37 +6,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._errors import DataError
 from .._types import Floats
 
 
 @dataclass(frozen=True)
 class Curve:
-    """One alpha's cross-validated scores, as far along the grid as every fold went."""
+    """The scores of one alpha and gamma, as far along the grid as every fold went."""
 
+    #: The position of its alpha, and so of its path.
+    path: int
+    gamma: float
     lambdas: Floats
     mean: Floats
     se: Floats
     measure: str
 
-    @classmethod
-    def of(cls, lambdas: Floats, mean: list[float], se: list[float], measure: str) -> Curve:
-        if not mean:
-            raise DataError(
-                "A fold could not be solved even at the first lambda. Try larger lambdas."
-            )
-        return cls(lambdas[: len(mean)], np.array(mean), np.array(se), measure)
-
     @property
     def loss(self) -> Floats:
         return -self.mean if self.measure == "C" else self.mean
 
-    def step(self, rule: str) -> int:
-        best = int(self.loss.argmin())
-        return (
-            best if rule == "min" else int((self.loss <= self.loss[best] + self.se[best]).argmax())
-        )
 
-
-def best_of(curves: list[Curve]) -> int:
-    return int(np.argmin([curve.loss.min() for curve in curves]))
+def choose(curves: list[Curve], rule: str) -> tuple[Curve, int]:
+    """The curve and step of "min" or "1se": the most penalised model that is good enough."""
+    best = min(curves, key=lambda curve: curve.loss.min())
+    step = int(best.loss.argmin())
+    enough = best.loss[step] + (best.se[step] if rule == "1se" else 0)
+    rivals = [curve for curve in curves if curve.path == best.path and curve.loss.min() <= enough]
+    firsts = [(curve, int(np.argmax(curve.loss <= enough))) for curve in rivals]
+    return min(firsts, key=lambda first: (first[1], -first[0].gamma))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from .. import _core
 from .._cox.cox_fit import CoxFit, fit_chosen
 from .._cox.estimation import FitOptions, FixedModel, check_width
 from .._display.report import Report, coefficient_grid
@@ -15,6 +16,7 @@ from .._frame.model_data import ModelData
 from .._model.fitted_model import FittedModel
 from .._model.procedure import Choice, Procedure
 from .._types import Floats, Ints
+from .relaxed import relax
 from .settings import PathSettings, dense_coef
 
 
@@ -27,14 +29,17 @@ class PenalizedFit(FittedModel):
     Attributes
     ----------
     lam, alpha : float
+    gamma : float
+        For a relaxed fit, the penalised model's share in the blend. Otherwise one.
     dev_ratio : float
         The share of the null deviance that is explained.
     kkt : float
-        The largest violation of the optimality conditions, divided by lambda.
+        The largest violation of the optimality conditions, divided by lambda, before any relaxing.
     """
 
     lam: float
     alpha: float
+    gamma: float
     dev_ratio: float
     kkt: float
     #: The penalty in words.
@@ -58,6 +63,7 @@ class PenalizedFit(FittedModel):
 
     def glance(self) -> pd.DataFrame:
         row = {"n": self.n, "n_events": self.n_events, "lambda": self.lam, "alpha": self.alpha}
+        row |= {"gamma": self.gamma} if self.gamma < 1 else {}
         return pd.DataFrame([row | {"n_nonzero": len(self.selected), "dev_ratio": self.dev_ratio}])
 
     def refit(self, *, robust: bool | None = None) -> CoxFit:
@@ -71,8 +77,9 @@ class PenalizedFit(FittedModel):
         return fit_chosen(data, options, Refit(self.data, self.procedure, options))
 
     def _report(self) -> Report:
+        blend = f"gamma= {self.gamma:g}, " if self.gamma < 1 else ""
         heading = (
-            f"{self._penalty}, lambda= {self.lam:.4g}, {len(self.selected):,} of "
+            f"{self._penalty}, lambda= {self.lam:.4g}, {blend}{len(self.selected):,} of "
             f"{len(self.estimate.coef):,} coefficients selected\n"
             + self.data.observations.describe()
         )
@@ -82,8 +89,13 @@ class PenalizedFit(FittedModel):
         return [self.data.call.describe("coxnet"), heading, *([grid] if len(coef) else [])]
 
 
-def penalised_choice(data: ModelData, coef: Floats) -> Choice:
-    return Choice(data.engine, data.columns, coef, data.design.terms_using(coef))
+def penalised_choice(
+    data: ModelData, engine: _core.Data, settings: PathSettings, coef: Floats, gamma: float
+) -> Choice:
+    """For `coef` from a path on `engine`, which is a resample of `data`."""
+    coef, refit = relax(engine, settings, coef, gamma)
+    diverges = bool(refit and refit["diverging"])
+    return Choice(data.engine, data.columns, coef, data.design.terms_using(coef), diverges)
 
 
 @dataclass(frozen=True)
@@ -91,15 +103,16 @@ class FixedPenalty(Procedure):
     data: ModelData
     #: The last of its lambdas is the model's.
     settings: PathSettings
+    gamma: float
     can_memorise = True
 
     def describe(self) -> tuple[str, list[str]]:
         return "a fixed penalty", self.data.design.labels
 
     def repeat(self, copies: Ints, rng: np.random.Generator) -> Choice:
-        path = self.data.engine.resampled(copies).path(self.settings)
-        last = len(self.settings.lambdas or ()) - 1
-        return penalised_choice(self.data, dense_coef(path, last, len(self.data.columns)))
+        engine, last = self.data.engine.resampled(copies), len(self.settings.lambdas or ()) - 1
+        coef = dense_coef(engine.path(self.settings), last, len(self.data.columns))
+        return penalised_choice(self.data, engine, self.settings, coef, self.gamma)
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from .._model.estimate import Estimate
 from .._types import Floats, Ints
 from .criteria import CRITERIA, ByCriterion, criteria
 from .fit import FixedPenalty, PenalizedFit
+from .relaxed import dev_ratio_of, relax
 from .settings import PathSettings, dense_coef
 
 if TYPE_CHECKING:
@@ -109,13 +110,22 @@ class CoxPath(Printable):
     def __len__(self) -> int:
         return len(self._result["lambdas"])
 
-    def at(self, lam: float | str | None = None, *, budget: float | None = None) -> PenalizedFit:
+    def at(
+        self,
+        lam: float | str | None = None,
+        *,
+        gamma: float | None = None,
+        budget: float | None = None,
+    ) -> PenalizedFit:
         """The model at any lambda, on or off the grid. It is solved, not interpolated.
 
         Parameters
         ----------
         lam : float or {"aic", "bic", "ebic"}
             A criterion picks the best lambda of the grid. Use "ebic" on wide data.
+        gamma : float, optional
+            With ``relax=True``: this share of the penalised model (by default all), and the rest
+            of an unpenalised fit of its columns. A criterion judges the penalised model.
         budget : float, optional
             In place of `lam`: the sum of the coefficients' absolute values, on the data's scale.
             A budget that the unpenalised fit does not use up gives that fit.
@@ -128,13 +138,16 @@ class CoxPath(Printable):
         """
         if (lam is None) == (budget is None):
             raise DataError("Give either lam or budget.")
+        gamma = self.settings.read_gamma(gamma)
         if budget is not None:
+            if gamma < 1:
+                raise DataError("A relaxed path jumps, so it can miss a budget. Give lam.")
             if self.settings.is_concave:
                 raise DataError("An MCP or SCAD path jumps, so it can miss a budget. Give lam.")
             return self._at_budget(check_number("budget", budget, 0))
         if isinstance(lam, str):
-            return self._at_criterion(lam)
-        return self._at(check_number("lam", lam, 0), self.settings.tol)
+            return self._at_criterion(lam, gamma)
+        return self._at(check_number("lam", lam, 0), self.settings.tol, gamma)
 
     def entry_order(self) -> pd.DataFrame:
         """The coefficients in the order in which they first leave zero.
@@ -216,26 +229,28 @@ class CoxPath(Printable):
     def _coef(self, step: int) -> Floats:
         return dense_coef(self._result, step, len(self.data.columns))
 
-    def _at(self, lam: float, tol: float) -> PenalizedFit:
+    def _at(self, lam: float, tol: float, gamma: float = 1.0) -> PenalizedFit:
         data, result, lambdas = self.data, self._result, self._result["lambdas"]
         step = max(int(np.count_nonzero(lambdas >= lam)) - 1, 0)
         if lambdas[step] != lam or tol != self.settings.tol:
             start = (self._coef(step), float(lambdas[step])) if lambdas[step] >= lam else None
             settings = self.settings.at([lam], start=start, tol=tol)
             result, step = checked(data, data.engine.path(settings)), 0
-        estimate = Estimate.penalised(dense_coef(result, step, len(data.columns)))
-        quality = float(result["dev_ratio"][step]), float(result["kkt"][step])
+        coef = dense_coef(result, step, len(data.columns))
+        dev_ratio, kkt = float(result["dev_ratio"][step]), float(result["kkt"][step])
+        coef, refit = relax(data.engine, self.settings, coef, gamma)
+        if refit is not None:
+            dev_ratio = dev_ratio_of(data.engine, coef, checked(data, refit))
         # A concave penalty's solution depends on the way there, so a repeat takes the same one.
         way = lambdas[lambdas > lam].tolist() if self.settings.is_concave else []
-        procedure = FixedPenalty(data, self.settings.at([*way, lam]))
-        return PenalizedFit.of(
-            data, estimate, procedure, lam, self.alpha, *quality, self.settings.describe()
-        )
+        procedure = FixedPenalty(data, self.settings.at([*way, lam]), gamma)
+        own = lam, self.alpha, gamma, dev_ratio, kkt, self.settings.describe()
+        return PenalizedFit.of(data, Estimate.penalised(coef), procedure, *own)
 
-    def _at_criterion(self, name: str) -> PenalizedFit:
+    def _at_criterion(self, name: str, gamma: float) -> PenalizedFit:
         check_choice("lam", name, CRITERIA)
         step = int(self.criteria[name].argmin())
-        model = self._at(float(self._result["lambdas"][step]), self.settings.tol)
+        model = self._at(float(self._result["lambdas"][step]), self.settings.tol, gamma)
         has_more = len(model.selected) < np.isfinite(self.settings.factors).sum()
         if 0 < step == len(self) - 1 and has_more and not self.stop_reason.startswith("flat"):
             warn(
@@ -243,7 +258,7 @@ class CoxPath(Printable):
                 'score better. On wide data that is overfitting: use "ebic" or cv_coxnet.',
                 InferenceWarning,
             )
-        return replace(model, procedure=ByCriterion(self.data, self.settings, name))
+        return replace(model, procedure=ByCriterion(self.data, self.settings, name, gamma))
 
     def _at_budget(self, budget: float) -> PenalizedFit:
         from scipy.optimize import brentq

@@ -30,6 +30,7 @@ class PathSettings:
     alpha: float
     standardize: bool
     adaptive: bool
+    relax: bool
     factors: Floats
     lower: Floats
     upper: Floats
@@ -53,6 +54,7 @@ class PathSettings:
         penalty: str,
         concavity: float | None,
         adaptive: bool,
+        relax: bool,
         lambdas: Any,
         n_lambda: int,
         lambda_min_ratio: float | None,
@@ -68,6 +70,7 @@ class PathSettings:
             raise DataError("A penalised model needs at least one predictor.")
         check_flag("standardize", standardize)
         check_flag("adaptive", adaptive)
+        check_flag("relax", relax)
         factors = read_by_column(penalty_factor, design, "penalty_factor", 1.0)
         lower = read_by_column(lower_limits, design, "lower_limits", -np.inf)
         upper = read_by_column(upper_limits, design, "upper_limits", np.inf)
@@ -92,6 +95,7 @@ class PathSettings:
             alpha=check_number("alpha", alpha, 0, 1),
             standardize=bool(standardize),
             adaptive=bool(adaptive),
+            relax=bool(relax),
             # glmnet's rescaling, in which an excluded column counts as one.
             factors=factors / np.where(np.isinf(factors), 1, factors).mean(),
             lower=lower,
@@ -109,7 +113,11 @@ class PathSettings:
     def describe(self) -> str:
         """The penalty, for a heading."""
         name = self.penalty.upper() if self.is_concave else "lasso"
-        words = ["adaptive"] * self.adaptive + ["group"] * (self.groups is not None)
+        words = (
+            ["relaxed"] * self.relax
+            + ["adaptive"] * self.adaptive
+            + ["group"] * (self.groups is not None)
+        )
         parts = [" ".join([*words, name])] if words or self.is_concave else []
         parts += [f"concavity= {self.concavity:g}"] * self.is_concave
         return ", ".join([*parts, f"alpha= {self.alpha:g}"])
@@ -121,6 +129,11 @@ class PathSettings:
     def blocks(self) -> Ints:
         """By column: a code for its group, or for itself."""
         return np.arange(len(self.factors)) if self.groups is None else self.groups
+
+    def read_gamma(self, gamma: float | None, default: float = 1.0) -> float:
+        if gamma is not None and not self.relax:
+            raise DataError("gamma is for a relaxed fit. Pass relax=True when fitting.")
+        return default if gamma is None else check_number("gamma", gamma, 0, 1)
 
     def at(self, lambdas: list[float], **changes: Any) -> PathSettings:
         """For solving these lambdas, however many coefficients they have."""

@@ -25,6 +25,8 @@ mod _core {
     #[pymodule_export]
     const MOST_FREE_TERMS: usize = select::MOST_FREE_TERMS;
     #[pymodule_export]
+    const SATURATED: f64 = riskset_core::path::SATURATED;
+    #[pymodule_export]
     const SCREEN_STATUSES: [&str; 7] = select::SCREEN_STATUSES;
     #[pymodule_export]
     const TIME_ROUNDING: f64 = metrics::TIME_ROUNDING;

@@ -6,7 +6,7 @@ use numpy::PyArrayMethods;
 use pyo3::prelude::*;
 use riskset_core::path::{self, CrossValidation, Grid, Measure, Path, PathOptions, Penalty, Shape};
 
-use crate::convert::{Record, Vector, record, slices, vector};
+use crate::convert::{Model, Record, Vector, record, slices, vector};
 use crate::data::Data;
 use crate::run::run;
 
@@ -102,7 +102,13 @@ impl Data {
         Ok(vector(py, factors).into_any())
     }
 
-    /// By request: its path on all rows, and its curve.
+    fn loglik(&self, py: Python, model: Model) -> PyResult<f64> {
+        run(py, self.pass(model.0.len()), |_| {
+            Ok(self.problem().scan_at(&model.0, &model.1)?.loglik)
+        })
+    }
+
+    /// By request: its path on all rows, and a curve for it and for each gamma.
     fn cross_validate<'py>(
         &self,
         py: Python<'py>,
@@ -110,18 +116,19 @@ impl Data {
         splits: Vec<Vector<u32>>,
         by_concordance: bool,
         early_stop: bool,
-    ) -> PyResult<Vec<(Bound<'py, PyAny>, Curve)>> {
+        gammas: Vec<f64>,
+    ) -> PyResult<Vec<(Bound<'py, PyAny>, Vec<Curve>)>> {
         let options =
             requests.into_iter().map(PathRequest::options).collect::<PyResult<Vec<_>>>()?;
         let splits = slices(&splits)?;
         let measure = if by_concordance { Measure::Concordance } else { Measure::Deviance };
-        let scheme = CrossValidation { splits: &splits, measure, early_stop };
+        let scheme = CrossValidation { splits: &splits, measure, early_stop, gammas: &gammas };
         let found = run(py, usize::MAX, |monitor| {
             path::cross_validate(self.problem(), &options, scheme, monitor)
         })?;
         let convert = |(found, options): (path::Validated, &PathOptions)| {
-            let curve = (found.curve.mean, found.curve.se);
-            Ok((self.path_record(py, found.path, &options.penalty)?, curve))
+            let curves = found.curves.into_iter().map(|curve| (curve.mean, curve.se)).collect();
+            Ok((self.path_record(py, found.path, &options.penalty)?, curves))
         };
         found.into_iter().zip(&options).map(convert).collect()
     }

@@ -26,12 +26,15 @@ pub struct CrossValidation<'a> {
     pub measure: Measure,
     /// Whether a default grid ends once the score is clearly past its best.
     pub early_stop: bool,
+    /// Relaxed fits to score too: the penalised solution's share in a blend with its refit.
+    pub gammas: &'a [f64],
 }
 
 pub struct Validated {
     /// On all rows.
     pub path: Path,
-    pub curve: Curve,
+    /// The path's own, then one for each gamma, which ends where a refit has no finite solution.
+    pub curves: Vec<Curve>,
 }
 
 /// Each of `options`, on the same folds.
@@ -70,13 +73,14 @@ fn validate(
     } else {
         folds.in_turn((solver, plan))?
     };
-    let mut curve = Curve::new(&Vec::from_iter(&scores), path.solutions.len())?;
-    if stops_early && let Verdict::EndsAfter(len) = judge(&curve, scheme.measure) {
-        curve.truncate(len);
+    monitor.check()?;
+    let mut curves = Curve::each(&Vec::from_iter(&scores), path.solutions.len())?;
+    if stops_early && let Verdict::EndsAfter(len) = judge(&curves, scheme.measure) {
+        curves.iter_mut().for_each(|curve| curve.truncate(len));
         path.solutions.truncate(len);
         path.stop_reason = StopReason::PastBest;
     }
-    Ok(Validated { path, curve })
+    Ok(Validated { path, curves })
 }
 
 /// The two orders of the same work. They give the same scores, as far as both go.
@@ -89,12 +93,18 @@ struct Folds<'a> {
     monitor: &'a Monitor,
 }
 
-impl Folds<'_> {
+impl<'a> Folds<'a> {
+    fn scorer(&self, fold: &Fold, solver: &Solver<'a>, plan: &Plan) -> Scorer<'a> {
+        let CrossValidation { measure, gammas, .. } = self.scheme;
+        Scorer::new(self.problem, *fold, (solver, plan), (measure, gammas), self.monitor)
+    }
+
     /// A ridge path may be solved all at once, and many folds take too much memory side by side.
     fn can_pause(&self) -> bool {
         let (n, p) = (self.problem.n_rows(), self.problem.x.n_cols());
         // A solver's vectors, and the factor of as many columns as are likely before the stop.
-        let each = 16 * (n + p) + n.min(p).min(1024).pow(2) / 2;
+        let solver = 16 * (n + p) + n.min(p).min(1024).pow(2) / 2;
+        let each = if self.scheme.gammas.is_empty() { solver } else { 2 * solver };
         let design = self.problem.x.work(&self.problem.all_columns(), n);
         // Tall data's vectors would rival the design, and its path is cheap to its end.
         let is_tall = 16 * n * self.folds.len() > PAUSED_MEMORY / 16 + design / 4;
@@ -117,7 +127,7 @@ impl Folds<'_> {
             let training = Problem { weights, ..problem };
             let blocks = bind(training, &options.penalty, monitor)?;
             let top = begin(training, &blocks, options, monitor)?;
-            let mut scorer = Scorer::new(problem, *fold, weights, self.scheme.measure);
+            let mut scorer = self.scorer(fold, &top.0, &top.1);
             descend(top, monitor, &mut |solution, eta| {
                 scorer.add(solution, eta) < *len.get().unwrap_or(&usize::MAX)
             })?;
@@ -144,15 +154,15 @@ impl Folds<'_> {
         })?;
         let mut walks = runtime::map_jobs(usize::MAX, &sets, |(fold, weights, blocks)| {
             let (solver, plan) = begin(Problem { weights, ..problem }, blocks, options, monitor)?;
-            let scorer = Scorer::new(problem, *fold, weights, self.scheme.measure);
+            let scorer = self.scorer(fold, &solver, &plan);
             Ok((Walk::new(solver, plan, monitor), scorer))
         })?;
         let mut count = 0;
         loop {
             let scores: Vec<_> = walks.iter().map(|(_, scorer)| &scorer.found).collect();
-            let curve = Curve::new(&scores, whole.solutions.len())?;
-            let Verdict::NeedsAtLeast(fewest) = judge(&curve, self.scheme.measure) else { break };
-            if curve.mean.len() < count {
+            let curves = Curve::each(&scores, whole.solutions.len())?;
+            let Verdict::NeedsAtLeast(fewest) = judge(&curves, self.scheme.measure) else { break };
+            if curves.iter().all(|curve| curve.mean.len() < count) {
                 // The grid has ended, or a fold has failed. The path does not depend on the folds.
                 whole.advance(usize::MAX, &mut |_, _| true)?;
                 break;

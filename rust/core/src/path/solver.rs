@@ -58,12 +58,21 @@ impl<'a> Solver<'a> {
         let is_unpenalised = |&j: &usize| self.blocks.coordinates[j].factor == 0.0;
         let singles: Vec<_> = self.blocks.singles.iter().copied().filter(is_unpenalised).collect();
         if !singles.is_empty() {
-            self.lambda = 0.0;
-            self.direction.set_working(Members { singles, groups: Vec::new() }, 0.0);
+            let zeros = vec![0.0; singles.len()];
+            self.restrict(singles, &zeros);
             self.converge(threshold)?;
             self.loss.update_gradient(&self.problem.all_columns());
         }
         Ok(())
+    }
+
+    /// Moves to `coef` on `columns`, which from now on are the only ones and have no penalty.
+    pub fn restrict(&mut self, columns: Vec<usize>, coef: &[f64]) {
+        self.direction.working.columns.iter().for_each(|&j| self.coef[j] = 0.0);
+        columns.iter().zip(coef).for_each(|(&j, &b)| self.coef[j] = b);
+        self.lambda = 0.0;
+        self.direction.set_working(Members { singles: columns, groups: Vec::new() }, 0.0);
+        self.evaluate_exactly();
     }
 
     /// Moves to `lambda`. Returns the largest violation over all blocks, which is at most
@@ -193,7 +202,7 @@ impl<'a> Solver<'a> {
     }
 
     /// Solves over the working set, and returns the largest violation left there.
-    fn converge(&mut self, threshold: f64) -> Result<f64> {
+    pub fn converge(&mut self, threshold: f64) -> Result<f64> {
         let (mut best, mut idle, mut iteration) = (f64::INFINITY, 0, 0);
         loop {
             self.monitor.check()?;

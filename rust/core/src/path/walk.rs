@@ -9,7 +9,7 @@ use crate::Result;
 use crate::runtime::Monitor;
 
 /// Smaller lambdas only fit noise, at the greatest cost, once the deviance explained passes this.
-pub(super) const SATURATED: f64 = 0.99;
+pub const SATURATED: f64 = 0.99;
 /// A lambda that only leads to the next needs little more than the right columns.
 const INTERMEDIATE_TOL: f64 = 0.05;
 

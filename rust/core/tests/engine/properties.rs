@@ -9,7 +9,9 @@ use proptest::test_runner::RngSeed;
 use riskset_core::data::{Block, Data, InputColumns, Problem, Response, RiskSets, Ties};
 use riskset_core::fit::{self, Baseline, LifeTable, LogRank, NewtonOptions};
 use riskset_core::metrics::{Censoring, ConcordanceOptions, Roc, concordance};
-use riskset_core::path::{CrossValidation, Grid, Measure, PathOptions, Penalty, cross_validate};
+use riskset_core::path::{
+    CrossValidation, Grid, Measure, PathOptions, Penalty, Shape, cross_validate,
+};
 use riskset_core::runtime::Monitor;
 use riskset_core::select::{SubsetSearch, best_subsets, fit_candidates, screen};
 use riskset_core::{Error, Result};
@@ -173,9 +175,22 @@ fn run_everything(cohort: &Cohort, data: &Data) -> Result<Vec<f64>> {
     screen(problem, &InputColumns::new(vec![Block::F64(cohort.x.view())], n)?, &rows, monitor)?;
 
     let (penalty, grid) = (Penalty::uniform(0.5, 3), Grid::Default { count: 4, min_ratio: 0.1 });
-    let options = [PathOptions { penalty, grid, tol: 1e-4, max_nonzero: 3, start: None }];
+    let grouped = Penalty { groups: Some(vec![0, 1, 1]), ..Penalty::uniform(1.0, 3) };
+    let concave = Penalty { shape: Shape::Mcp(3.0), adaptive: true, ..grouped.clone() };
+    let options = [penalty, grouped, concave].map(|penalty| PathOptions {
+        penalty,
+        grid: grid.clone(),
+        tol: 1e-4,
+        max_nonzero: 3,
+        start: None,
+    });
     let is_barren = |arm: u32| !(0..n).any(|i| arms[i] == arm && cohort.dies(i));
-    let scheme = CrossValidation { splits: &[&arms], measure: Measure::Deviance, early_stop: true };
+    let scheme = CrossValidation {
+        splits: &[&arms],
+        measure: Measure::Deviance,
+        early_stop: true,
+        gammas: &[0.5],
+    };
     let validated = cross_validate(problem, &options, scheme, monitor);
     // A path may be refused as flat if each column has a standardised gradient of about 1e-10 or
     // less, or a spread of about 1e-6 of its range or less, which only lopsided weights give.
