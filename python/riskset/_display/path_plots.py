@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._errors import DataError
-from .._types import Array, Floats
+from .._types import Array, Floats, Ints
 from .canvas import COLOURS, GREY, axes, colour, guide, literals, spread
 
 if TYPE_CHECKING:
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 _X_TITLES = {"lambda": "log(lambda)", "norm": "L1 norm", "dev": "Share of deviance explained"}
 _MOST_LINES = 400
+#: A crowded path is drawn this many steps past its marked lambda, to show where it is heading.
+_STEPS_PAST_MARK = 4
+_LABEL_POINTS = 8
 
 
 def _count_on_top(ax: Axes, x: Floats, n_nonzero: Array) -> None:
@@ -32,6 +35,27 @@ def _positive(lambdas: Floats) -> int:
     return count
 
 
+def _inches(ax: Axes) -> tuple[float, float]:
+    return ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
+
+
+def _choose_named(coefs: Floats, focus: int, most: int) -> tuple[Ints, int]:
+    """The rows to name, and the number of steps to draw.
+
+    With more paths than names, those are the largest at the step `focus`. The drawing then ends
+    soon after it: later coefficients would dwarf them, and they often return to zero.
+    """
+    entered = np.flatnonzero(coefs.any(axis=1))
+    if len(entered) <= most or most == 0:
+        return entered[:most], coefs.shape[1]
+    # Where nothing has entered yet, look at what comes first.
+    focus = max(focus, int(coefs.any(axis=0).argmax()))
+    named = np.argsort(-np.abs(coefs[:, focus]), kind="stable")[:most]
+    named = named[coefs[named, focus] != 0]
+    all_stay = coefs[named, focus + 1 : focus + 1 + _STEPS_PAST_MARK].all(axis=0)
+    return named, focus + 1 + int(np.cumprod(all_stay).sum())
+
+
 def plot_path(
     ax: Axes | None,
     table: pd.DataFrame,
@@ -44,14 +68,16 @@ def plot_path(
     count = _positive(table.columns.to_numpy()) if xvar == "lambda" else len(dev_ratio)
     ax, coefs = axes(ax, 7.2, 4.8), table.to_numpy()[:, :count]
     lambdas = table.columns.to_numpy()[:count]
-    scales = {"norm": np.abs(coefs).sum(axis=0), "dev": dev_ratio}
+    # Each name takes a line and a quarter of the axes' height.
+    room = int(72 * _inches(ax)[1] / (1.25 * _LABEL_POINTS)) - 1
+    n_named = max(min(15 if label is True or label is False else int(label), 30, room), 0)
+    focus = count - 1 if mark is None else int(np.abs(lambdas - mark).argmin())
+    named, shown = _choose_named(coefs, focus, n_named)
+    count = shown if label else count
+    coefs, lambdas = coefs[:, :count], lambdas[:count]
+    others = np.setdiff1d(np.flatnonzero(coefs.any(axis=1)), named)
+    scales = {"norm": np.abs(coefs).sum(axis=0), "dev": dev_ratio[:count]}
     x = np.log(lambdas) if xvar == "lambda" else scales[xvar]
-    # With more paths than labels, name those that matter at the marked lambda.
-    focus = -1 if mark is None else int(np.abs(lambdas - mark).argmin())
-    order = np.lexsort((-np.abs(coefs).max(axis=1), -np.abs(coefs[:, focus])))
-    order = order[coefs[order].any(axis=1)]
-    n_named = min(15 if label is True or label is False else int(label), 30, len(order))
-    named, others = order[:n_named], order[n_named:]
     if len(others) > _MOST_LINES:
         from matplotlib.collections import LineCollection
 
@@ -62,7 +88,7 @@ def plot_path(
     by_height = named[np.argsort(coefs[named, -1])]
     for k, row in enumerate(by_height):
         ax.plot(x, coefs[row], color=colour(k), linewidth=1.4, marker="o" if count == 1 else None)
-    ax.axhline(0, color=GREY, linewidth=0.6)
+    ax.hlines(0, x.min(), x.max(), color=GREY, linewidth=0.6)
     ax.set(xlabel=_X_TITLES[xvar], ylabel="Coefficient")
     _count_on_top(ax, x, np.count_nonzero(coefs, axis=0))
     if mark is not None and lambdas[-1] <= mark <= lambdas[0]:
@@ -76,18 +102,21 @@ def plot_path(
             color=GREY,
             fontsize=8,
         )
-    if label and n_named:
+    if label and len(named):
         _name_paths(ax, x, coefs[by_height, -1], literals(table.index[by_height], 24))
     return ax
 
 
 def _name_paths(ax: Axes, x: Floats, ends: Floats, names: list[str]) -> None:
     """Names in a margin beside the least penalised end, each joined to its path."""
+    from matplotlib.text import Text
+
     low, high = ax.get_ylim()
-    gap = (high - low) / 32
+    width, height = _inches(ax)
+    gap = (high - low) * 1.25 * _LABEL_POINTS / (72 * height)
     heights = spread(ends, gap, low + gap, high - gap)
-    reach = float(x[-1] - x[0]) or 1.0
-    for k, (name, end, height) in enumerate(zip(names, ends, heights, strict=True)):
+    reach, widest = float(x[-1] - x[0]) or 1.0, 0.0
+    for k, (name, end, level) in enumerate(zip(names, ends, heights, strict=True)):
         link = {
             "arrowstyle": "-",
             "color": colour(k),
@@ -95,18 +124,29 @@ def _name_paths(ax: Axes, x: Floats, ends: Floats, names: list[str]) -> None:
             "relpos": (float(reach < 0), 0.5),
         }
         side = "right" if reach < 0 else "left"
-        ax.annotate(
+        text = ax.annotate(
             name,
             (x[-1], end),
-            (x[-1] + 0.05 * reach, height),
+            (x[-1] + 0.05 * reach, level),
             ha=side,
             va="center",
             color=colour(k),
-            fontsize=8,
+            fontsize=_LABEL_POINTS,
             arrowprops=link,
         )
-    room = 0.08 + 0.0155 * max(map(len, names))
-    ax.set_xlim(*sorted([x[0] - 0.03 * reach, x[-1] + room * reach]))
+        widest = max(widest, Text.get_window_extent(text).width / ax.figure.dpi)
+    # The names' share of the width, with some to spare for a layout that narrows the axes.
+    share = min(1.1 * widest / width + 0.01, 0.7)
+    ax.set_xlim(*sorted([x[0] - 0.03 * reach, x[0] + (1.08 / (1 - share) - 0.03) * reach]))
+    ax.set_xticks([tick for tick in ax.get_xticks() if x.min() <= tick <= x.max()])
+
+
+def _worth_showing(table: pd.DataFrame, best: int) -> int:
+    """The steps up to where the score is so far past its best that more would flatten the rest."""
+    gaps = (table["estimate"] - table["estimate"].iloc[best]).abs().to_numpy()
+    limit = max(1.5 * gaps[: best + 1].max(), 3 * table["std_error"].iloc[best])
+    beyond = np.flatnonzero(gaps[best:] > limit)
+    return best + max(int(beyond[0]), 2) + 1 if len(beyond) else len(gaps)
 
 
 def plot_cross_validation(
@@ -114,6 +154,8 @@ def plot_cross_validation(
 ) -> Axes:
     """`chosen` names the two lambdas to mark."""
     table, ax = tidy.head(_positive(tidy["lambda"].to_numpy())), axes(ax)
+    best = int((table["lambda"] - min(chosen.values())).abs().argmin())
+    left_out = len(table) - len(table := table.head(_worth_showing(table, best)))
     x, bars = np.log(table["lambda"].to_numpy()), {"ecolor": "#BBBBBB", "elinewidth": 0.8}
     mean, se = table["estimate"], table["std_error"]
     ax.errorbar(x, mean, se, fmt="o", color=COLOURS[1], markersize=3, capsize=1.5, **bars)  # type: ignore[arg-type]
@@ -122,6 +164,7 @@ def plot_cross_validation(
             line = guide(linestyle=style, color="#333333", linewidth=1, label=f"{name} = {lam:.3g}")
             ax.axvline(np.log(lam), **line)
     ax.legend(frameon=True, edgecolor="none", fontsize=9)
-    ax.set(xlabel="log(lambda)", ylabel=measure.capitalize())
+    note = f"; {left_out} smaller lambdas score worse and are not shown" if left_out else ""
+    ax.set(xlabel=f"log(lambda){note}", ylabel=measure.capitalize())
     _count_on_top(ax, x, table["n_nonzero"].to_numpy())
     return ax

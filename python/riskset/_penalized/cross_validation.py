@@ -175,7 +175,10 @@ class CoxCV(Printable):
         return pd.DataFrame([row | {"lambda_min": self.lambda_min, "lambda_1se": self.lambda_1se}])
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the score with its error bars against log lambda, marking both chosen lambdas."""
+        """Draw the score with its error bars against log lambda, marking both chosen lambdas.
+
+        Lambdas far past the best, whose scores would flatten the rest, are left out.
+        """
         chosen = {"lambda_min": self.lambda_min, "lambda_1se": self.lambda_1se}
         return plot_cross_validation(ax, self._table(self._curve), chosen, MEASURES[self.measure])
 

@@ -221,6 +221,7 @@ class CoxPath(Printable):
             Name the largest coefficients: 15 of them, this many, or none.
         mark : float, optional
             A lambda to mark. The path of a `CoxCV` marks its ``lambda_min`` by default.
+            With more paths than names, the largest there are named and the plot ends soon after.
         """
         check_choice("xvar", xvar, ("lambda", "norm", "dev"))
         mark = self._chosen if mark is None else check_number("mark", mark, 0)
