@@ -35,7 +35,7 @@ $(BIN)/maturin:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --upgrade pip "maturin>=1.9,<2"
 
-# glmnet 4 is much faster than 5 on wide data, and adelie needs NumPy 1: four environments.
+# glmnet 4 is much faster than 5 on wide data, adelie needs NumPy 1, and Numba pins skglm's.
 $(PEERS)/installed:
 	@command -v micromamba >/dev/null || { echo "make bench needs micromamba, to install R"; exit 1; }
 	micromamba create -y -q -p $(PEERS)/r5 -c conda-forge r-base r-survival r-jsonlite 'r-glmnet>=5'
@@ -44,4 +44,6 @@ $(PEERS)/installed:
 	$(PEERS)/py/bin/pip install --quiet survival lifelines scikit-survival
 	$(PYTHON) -m venv $(PEERS)/adelie
 	$(PEERS)/adelie/bin/pip install --quiet adelie 'numpy<2'
+	$(PYTHON) -m venv $(PEERS)/skglm
+	$(PEERS)/skglm/bin/pip install --quiet skglm
 	touch $@

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+#: MCP's default.
+CONCAVITY = 3
+
 
 def _residuals(eta, start, stop, event, efron):
     """The gradient of one stratum's log-likelihood in eta."""
@@ -32,6 +35,22 @@ def spreads(x):
     )
 
 
+def group_roots(d):
+    """By group: the Cholesky factor of its columns' covariance."""
+    groups = np.split(d.x, d.p // d.group_size, axis=1)
+    return np.array([np.linalg.cholesky(np.cov(group.T, bias=True)) for group in groups])
+
+
+def _worst_of_groups(d, coefs, scores):
+    """`scores` are over lambda. Each group is taken in its orthonormal coordinates."""
+    roots, shape = group_roots(d), (-1, d.group_size, coefs.shape[1])
+    theta = roots.transpose(0, 2, 1) @ coefs.reshape(shape)
+    pull, weight = np.linalg.solve(roots, scores.reshape(shape)), np.sqrt(d.group_size)
+    size = np.linalg.norm(theta, axis=1, keepdims=True)
+    left = np.linalg.norm(pull - weight * theta / np.where(size > 0, size, 1), axis=1)
+    return float((left - weight * (size[:, 0] == 0)).max(initial=0))
+
+
 def worst_violation(d, lambdas, coefs, efron=True):
     """The largest violation over all columns and lambdas, divided by lambda."""
     coefs, lambdas, sd = np.asarray(coefs), np.asarray(lambdas), spreads(d.x)[:, None]
@@ -44,9 +63,11 @@ def worst_violation(d, lambdas, coefs, efron=True):
             residuals[rows, k] = _residuals(
                 etas[rows, k], start, d.time[rows], d.event[rows] == 1, efron
             )
-    pull = d.x.T @ residuals / d.n / sd / lambdas - (1 - d.alpha) * coefs * sd
-    return float(
-        np.where(coefs == 0, np.abs(pull) - d.alpha, np.abs(pull - d.alpha * np.sign(coefs))).max(
-            initial=0
-        )
-    )
+    scores = d.x.T @ residuals / d.n / lambdas
+    if d.group_size > 1:
+        return _worst_of_groups(d, coefs, scores)
+    pull, slope = scores / sd - (1 - d.alpha) * coefs * sd, d.alpha
+    if d.penalty == "mcp":
+        slope = np.maximum(slope - np.abs(coefs) * sd * d.event.mean() / CONCAVITY / lambdas, 0)
+    gaps = np.where(coefs == 0, np.abs(pull) - slope, np.abs(pull - slope * np.sign(coefs)))
+    return float(gaps.max(initial=0))

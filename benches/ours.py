@@ -45,6 +45,15 @@ def _interfaces(d, function, estimator=None, **options):
     return calls
 
 
+def _path(d):
+    options = {"alpha": d.alpha, **d.grid}
+    if d.group_size > 1:
+        options["groups"] = np.arange(d.p) // d.group_size
+    if d.penalty != "lasso":
+        options["penalty"] = d.penalty
+    return _interfaces(d, rs.coxnet, **options)
+
+
 def _cross_validation(d, **options):
     return _interfaces(d, rs.cv_coxnet, partial(CoxNetCV, **options), **options)
 
@@ -176,7 +185,7 @@ TASKS = {
     "robust": lambda d: _interfaces(
         d, lambda *given, **more: rs.coxph(*given, cluster=d.subject, **more).se
     ),
-    "path": lambda d: _interfaces(d, rs.coxnet, alpha=d.alpha),
+    "path": _path,
     "one_lambda": lambda d: _interfaces(d, rs.coxnet, partial(CoxNet, LAMBDA), lambdas=[LAMBDA]),
     "off_grid": _off_grid,
     "cv": lambda d: _cross_validation(d, early_stop=d.early_stop),

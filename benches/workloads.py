@@ -31,7 +31,8 @@ class Workload:
 
     @property
     def request(self):
-        return {"task": self.task, "alpha": 1, "uno": False, "early_stop": False, **self.options}
+        path = {"alpha": 1, "penalty": "lasso", "group_size": 1, "grid": {}, "early_stop": False}
+        return {"task": self.task, "uno": False, **path, **self.options}
 
 
 def synthetic(n, p, rho=0.3, make=cohort, **options):
@@ -122,6 +123,30 @@ WORKLOADS = [
     Workload("coxph, strong signal", "coxph", synthetic(100_000, 20, signal=4), FITTERS),
     Workload(
         "robust fit, 50,000 clusters", "robust", synthetic(100_000, 20, clusters=50_000), FITTERS
+    ),
+    Workload(
+        "10-fold CV with early stop (less work), lymphoma",
+        "cv",
+        lymphoma,
+        ("adelie",),
+        50,
+        {"early_stop": True},
+    ),
+    Workload(
+        "group lasso, 5,000 x 200 in fives",
+        "path",
+        synthetic(5000, 200, 0.5),
+        ("adelie",),
+        6,
+        {"group_size": 5, "grid": {"lambda_min_ratio": 0.01}},
+    ),
+    Workload(
+        "MCP, 500 x 5,000",
+        "path",
+        synthetic(500, 5000, 0.5),
+        ("skglm",),
+        100,
+        {"penalty": "mcp", "grid": {"n_lambda": 50, "lambda_min_ratio": 0.25}},
     ),
     Workload("elastic net 0.1, lymphoma", "path", lymphoma, PATHS, options={"alpha": 0.1}),
     Workload(
