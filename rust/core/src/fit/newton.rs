@@ -99,7 +99,7 @@ impl<'a> Newton<'a> {
         Self { problem, options, monitor, scan, eta: zeros(problem.n_rows()), null_loglik: None }
     }
 
-    /// Moves the scan to `coef`. This and the next two are all that is asked of the likelihood.
+    /// Moves the scan to `coef`. This, the next two and `Point::of` stand for the likelihood.
     fn loglik(&mut self, columns: &[usize], coef: &[f64]) -> Result<f64> {
         self.monitor.check()?;
         self.problem.predict(columns, coef, &mut self.eta);
