@@ -37,6 +37,9 @@ from ._penalized.cross_validation import CoxCV as CoxCV
 from ._penalized.cv_coxnet import cv_coxnet as cv_coxnet
 from ._penalized.fit import PenalizedFit as PenalizedFit
 from ._penalized.path import CoxPath as CoxPath
+from ._resampling.shrinkage import ShrunkFit as ShrunkFit
+from ._resampling.stability import StabilitySelection as StabilitySelection
+from ._resampling.stability import stability_selection as stability_selection
 from ._resampling.validation import Validation as Validation
 from ._resampling.validation import validate as validate
 from ._selection.comparisons import add1 as add1

@@ -59,7 +59,7 @@ class FixedModel(Procedure):
             raise DataError(
                 f"The fit did not converge in {options.max_iter} steps. Raise max_iter."
             )
-        return Choice(data.engine, data.columns, found["coef"], terms, diverges)
+        return Choice(data.engine, data.columns, data.design.names, found["coef"], terms, diverges)
 
 
 def check_width(design: Design, n_rows: int) -> None:

@@ -21,14 +21,14 @@ Test = tuple[float, int, float]
 _FEW_CLUSTERS = 30
 
 
-def few_clusters(data: ModelData, estimate: Estimate) -> int | None:
+def few_clusters(data: ModelData, robust: bool) -> int | None:
     """How many clusters a robust variance rests on, if they are few."""
-    clusters = data.observations.clusters if estimate.robust else None
+    clusters = data.observations.clusters if robust else None
     return count if clusters is not None and (count := clusters.max() + 1) < _FEW_CLUSTERS else None
 
 
-def p_of_terms(data: ModelData, estimate: Estimate, statistic: Any, df: Any) -> Floats:
-    count = few_clusters(data, estimate)
+def p_of_terms(data: ModelData, robust: bool, statistic: Any, df: Any) -> Floats:
+    count = few_clusters(data, robust)
     return hotelling_p(statistic, df, count) if count else chi_square_p(statistic, df)
 
 
@@ -77,7 +77,11 @@ def _wald(data: ModelData, estimate: Estimate) -> Test:
     assert estimate.covariance is not None
     statistic = _quadratic(estimate.coef, estimate.covariance, estimate.rank)
     statistic = math.nan if estimate.diverging.any() else statistic
-    return statistic, estimate.rank, float(p_of_terms(data, estimate, statistic, estimate.rank))
+    return (
+        statistic,
+        estimate.rank,
+        float(p_of_terms(data, estimate.robust, statistic, estimate.rank)),
+    )
 
 
 def main_test(data: ModelData, estimate: Estimate) -> dict[str, Test]:

@@ -116,7 +116,7 @@ def _notes(fit: FittedModel) -> Report:
         notes.append(f"Aliased with earlier columns, so not estimated: {listing(aliased)}.")
     if diverging := list(compress(design.names, estimate.diverging)):
         notes.append(f"May be infinite, so the Wald test does not apply: {listing(diverging)}.")
-    if count := few_clusters(fit.data, estimate):
+    if count := few_clusters(fit.data, estimate.robust):
         notes.append(
             f"With only {count} clusters, robust errors tend to be too small. The Wald tests of "
             "the model, anova and drop1 allow for that."

@@ -37,6 +37,14 @@ def resampling_units(used: Observations) -> Ints:
     return joined if np.bincount(joined).max() <= largest else units
 
 
+def check_subjects_are_known(used: Observations) -> None:
+    if used.y.start is not None and used.clusters is None:
+        raise DataError(
+            "Start-stop rows of one subject must be resampled together. Fit the model with "
+            "cluster=."
+        )
+
+
 def deal_folds(
     used: Observations, n_folds: int, rng: np.random.Generator, copies: Ints | None = None
 ) -> Ints:

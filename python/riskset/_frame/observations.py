@@ -128,6 +128,15 @@ class Observations:
             return False
         return self.y == other.y and same_values(self.weights, other.weights, 1)
 
+    def resampled(self, copies: Ints) -> Observations:
+        """For scoring the rows that have any copies, each weighted by them. It has no labels."""
+        rows = np.flatnonzero(copies)
+        strata = self.strata and Factor(self.strata.codes[rows], self.strata.levels)
+        weights = np.asarray(copies if self.weights is None else copies * self.weights, float)[rows]
+        labels, every = pd.RangeIndex(len(rows)), np.ones(len(rows), bool)
+        own = self.y[rows], weights, strata, None, None, self.weight_kind
+        return Observations(labels, None, None, every, ~every, *own)
+
     def excluded(self) -> Bools:
         """By row of the table: whether it is left out."""
         excluded = np.ones(len(self.labels), bool)

@@ -13,7 +13,7 @@ from .._display.report import Grid, Printable, Report, counts, evenly_spaced, fi
 from .._errors import DataError
 from .._model.model import Model
 from .._tables.columns import read_numbers
-from .._types import PerRow
+from .._types import Floats, PerRow
 from .follow_up import past_the_model, pooled_follow_up, reason_lines, why_undefined, with_reasons
 from .scores import Scores
 
@@ -119,7 +119,10 @@ def brier(
     if not isinstance(model, Model):
         raise DataError(f"brier needs a model that predicts survival, not {type(model).__name__}.")
     scores = Scores.read(model, newdata, weights=weights, strata=strata, offset=offset)
-    times = read_numbers(times, "times")
+    return brier_of(scores, read_numbers(times, "times"))
+
+
+def brier_of(scores: Scores, times: Floats) -> BrierScore:
     codes = np.zeros(scores.observations.n) if scores.model_strata is None else scores.model_strata
     found = pooled_follow_up(scores, "brier").brier(
         scores.risk, codes.astype(np.uint32), times, scores.log_hazards(times).ravel()

@@ -43,10 +43,10 @@ def pooled_follow_up(scores: Scores, function: str) -> _core.FollowUp:
 
 def past_the_model(scores: Scores, times: Floats) -> Bools:
     """Whether rows are still followed at a time when the model's own rows no longer were."""
-    if scores.model is None or times.max() <= scores.model.training.baseline.last_time.min():
+    if scores.training is None or times.max() <= scores.baseline.last_time.min():
         return np.zeros(len(times), bool)
     used, strata = scores.observations, 0 if scores.model_strata is None else scores.model_strata
-    ends = {"model": scores.model.training.baseline.last_time[strata], "rows": used.y.stop}
+    ends = {"model": scores.baseline.last_time[strata], "rows": used.y.stop}
     of_model, of_rows = pd.DataFrame(ends).groupby(_censoring_groups(used).codes).max().T.to_numpy()
     return np.asarray(((of_model < times[:, None]) & (times[:, None] <= of_rows)).any(axis=1))
 

@@ -14,8 +14,10 @@ from .._frame.keywords import Keywords, read_array
 from .._frame.model_frame import ModelFrame
 from .._frame.observations import Observations
 from .._frame.surv import as_surv
+from .._model.baseline import Baseline
 from .._model.fitted_model import FittedModel
 from .._model.model import Model
+from .._model.training import TrainingSummary
 from .._tables.matrices import MatrixTable
 from .._tables.values import as_number, take
 from .._types import Floats, Ints, PerRow
@@ -27,8 +29,8 @@ class Scores:
 
     observations: Observations
     risk: Floats
-    #: The model, and each row's stratum in it, if there is one.
-    model: Model | None = None
+    #: A model's baseline or what can work it out, and each row's stratum in it.
+    training: TrainingSummary | Baseline | None = None
     model_strata: Ints | None = None
 
     @classmethod
@@ -43,7 +45,7 @@ class Scores:
                     "fitted with. To change them, pass newdata."
                 )
             used, risk = first.data.observations, first.data.engine.predict(first.in_engine)
-            return cls(used, risk, first, None if used.strata is None else used.strata.codes)
+            return cls.of_training_rows(used, risk, first.training)
         if not isinstance(first, Model):
             return cls._of_outside_score(first, second, per_row)
         is_pair = isinstance(second, tuple) and len(second) == 2
@@ -53,7 +55,13 @@ class Scores:
         risk = rows.predictor(first.estimate.coef)
         used = rows.frame.choose_rows(np.isnan(risk))
         strata = take(first.strata_of(rows), used.rows) if levels and needs_baseline else None
-        return cls(used, take(risk, used.rows), first, strata)
+        return cls(used, take(risk, used.rows), first.training, strata)
+
+    @classmethod
+    def of_training_rows(
+        cls, used: Observations, risk: Floats, training: TrainingSummary | Baseline
+    ) -> Scores:
+        return cls(used, risk, training, None if used.strata is None else used.strata.codes)
 
     @classmethod
     def _of_outside_score(cls, y: Any, risk: Any, per_row: dict[str, PerRow]) -> Scores:
@@ -73,6 +81,11 @@ class Scores:
         used = ModelFrame(call).choose_rows(np.isnan(risk))
         return cls(used, np.ascontiguousarray(take(risk, used.rows)))
 
+    @property
+    def baseline(self) -> Baseline:
+        assert self.training is not None
+        return self.training if isinstance(self.training, Baseline) else self.training.baseline
+
     def risk_at(self, time: Floats) -> Floats:
         if self.model_strata is None:
             return self.risk
@@ -80,7 +93,6 @@ class Scores:
 
     def log_hazards(self, times: Floats) -> Floats:
         """Times by the model's strata: what to add to `risk` for a log cumulative hazard."""
-        assert self.model is not None
-        baseline = self.model.training.baseline
+        baseline = self.baseline
         entries = baseline.entry_at(np.arange(len(baseline.ends)), times[:, None])
         return np.append(baseline.log_hazard - baseline.level, -np.inf)[entries]

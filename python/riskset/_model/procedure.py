@@ -22,6 +22,7 @@ class Choice:
 
     engine: _core.Data
     columns: Sequence[int]
+    names: Sequence[str]
     coef: Sequence[float] | Floats
     #: Positions in the procedure's candidates.
     terms: Sequence[int]

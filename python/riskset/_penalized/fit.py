@@ -71,10 +71,8 @@ class PenalizedFit(FittedModel):
 
         Its p-values and intervals ignore the selection, and say so. `robust` is as for `coxph`.
         """
-        data = _with_terms(self.data, self.design.terms_using(self.estimate.coef))
-        check_width(data.design, self.n)
-        options = FitOptions(robust)
-        return fit_chosen(data, options, Refit(self.data, self.procedure, options))
+        terms = self.design.terms_using(self.estimate.coef)
+        return Refit(self.data, self.procedure, FitOptions(robust)).fit(terms)
 
     def _report(self) -> Report:
         blend = f"gamma= {self.gamma:g}, " if self.gamma < 1 else ""
@@ -95,7 +93,9 @@ def penalised_choice(
     """For `coef` from a path on `engine`, which is a resample of `data`."""
     coef, refit = relax(engine, settings, coef, gamma)
     diverges = bool(refit and refit["diverging"])
-    return Choice(data.engine, data.columns, coef, data.design.terms_using(coef), diverges)
+    return Choice(
+        data.engine, data.columns, data.design.names, coef, data.design.terms_using(coef), diverges
+    )
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,11 @@ class Refit(Procedure):
     first: Procedure
     options: FitOptions
     selects = can_memorise = True
+
+    def fit(self, terms: Sequence[int]) -> CoxFit:
+        data = _with_terms(self.data, terms)
+        check_width(data.design, data.observations.n)
+        return fit_chosen(data, self.options, self)
 
     def describe(self) -> tuple[str, list[str]]:
         text, candidates = self.first.describe()

@@ -13,6 +13,10 @@ from .._cox.coxph import coxph
 from .._errors import DataError, collecting_warnings
 from .._frame.folds import deal_folds, resampling_units
 from .._frame.observations import Observations
+from .._metrics.brier import brier_of
+from .._metrics.roc import TimeROC
+from .._metrics.scores import Scores
+from .._model.baseline import Baseline
 from .._model.procedure import Choice, Procedure
 from .._running import check_cancelled
 from .._types import Floats, Ints
@@ -29,6 +33,10 @@ class Refit:
     measures: Floats
     terms: Sequence[int]
     diverges: bool
+    #: The AUC and then the Brier score at each time: their optimism, or their held-out value.
+    at_times: Floats
+    #: Its values for the coefficients of the model that is validated.
+    coef: Floats = field(default_factory=lambda: np.zeros(0))
     #: The held-out rows, and their linear predictors.
     rows: Ints = field(default_factory=lambda: np.zeros(0, int))
     predictors: Floats = field(default_factory=lambda: np.zeros(0))
@@ -39,12 +47,24 @@ def judge(engine: _core.Data, model: tuple[Sequence[int], Sequence[float] | Floa
     return np.array([concordance, engine.calibration_slope(model)])
 
 
+def judge_at(times: Floats, scores: Scores) -> Floats:
+    """The AUC at each time, and then the Brier score."""
+    return np.append(TimeROC(False, scores, times).auc, brier_of(scores, times).score)
+
+
+def coefficient_key(name: str) -> frozenset[str]:
+    """The same for an interaction whichever way round a model names it."""
+    return frozenset(name.split(":"))
+
+
 @dataclass(frozen=True)
 class Scheme:
     procedure: Procedure
     used: Observations
     ties: str
     seed: int
+    times: Floats
+    coefficients: list[frozenset[str]]
 
     def run(self, numbers: range) -> list[Refit | str]:
         """Each refit, or why it failed."""
@@ -70,13 +90,26 @@ class Scheme:
             raise DataError("It has no events.")
         return self.procedure.repeat(copies, rng)
 
+    def _at_times(self, choice: Choice, trained: Ints, *judged: Ints) -> Floats:
+        """A row for each sample that is judged, by the baseline of the one that trained."""
+        if not len(self.times):
+            return np.zeros((len(judged), 0))
+        model = choice.columns, choice.coef
+        baseline = Baseline(**choice.engine.resampled(trained).baseline(model))
+        risk = choice.engine.predict(model)
+        samples = ((self.used.resampled(copies), risk[copies > 0]) for copies in judged)
+        return np.array(
+            [judge_at(self.times, Scores.of_training_rows(*own, baseline)) for own in samples]
+        )
+
 
 class Bootstrap(Scheme):
     """How much better each refit does on its own sample than on the data."""
 
     def corrected(self, refits: Sequence[Refit], apparent: Floats) -> Floats:
         # A resample that chooses no term has no slope.
-        return np.asarray(apparent - pd.DataFrame([refit.measures for refit in refits]).mean())
+        gaps = pd.DataFrame([np.append(refit.measures, refit.at_times) for refit in refits])
+        return np.asarray(apparent - gaps.mean())
 
     def _refit(self, number: int, units: Ints, rng: np.random.Generator) -> Refit:
         count = int(units.max()) + 1
@@ -90,7 +123,13 @@ class Bootstrap(Scheme):
             raise DataError("It has no comparable pair of rows.")
         # Such a slope would say only where Newton's method happened to stop.
         gaps[1] = np.nan if choice.diverges else gaps[1]
-        return Refit(number, gaps, choice.terms, choice.diverges)
+        own, whole = self._at_times(choice, copies, copies, np.ones_like(copies))
+        found = {
+            coefficient_key(choice.names[j]): choice.coef[j]
+            for j in np.flatnonzero(choice.coef).tolist()
+        }
+        coef = np.array([found.get(key, 0.0) for key in self.coefficients])
+        return Refit(number, gaps, choice.terms, choice.diverges, own - whole, coef)
 
 
 class NestedCrossValidation(Scheme):
@@ -105,24 +144,32 @@ class NestedCrossValidation(Scheme):
             repeats.setdefault(refit.number // N_FOLDS, []).append(refit)
         slopes = np.array([found for own in repeats.values() if (found := self._slope(own))])
         slope = np.average(slopes[:, 0], weights=slopes[:, 1]) if len(slopes) else np.nan
-        return np.array([in_order / comparable, slope])
+        at_times = pd.DataFrame([refit.at_times for refit in refits]).mean()
+        return np.array([in_order / comparable, slope, *at_times])
 
     def _refit(self, number: int, units: Ints, rng: np.random.Generator) -> Refit:
         repeat, fold = divmod(number, N_FOLDS)
         n_folds = min(N_FOLDS, int(units.max()) + 1)
         folds = deal_folds(self.used, n_folds, np.random.default_rng([self.seed, repeat, 0, 1]))
-        is_held_out = folds == fold % n_folds
-        choice = self._repeat((~is_held_out).astype(np.uint32), rng)
-        model, rows = (choice.columns, choice.coef), np.flatnonzero(is_held_out)
-        pairs = choice.engine.resampled(is_held_out.astype(np.uint32)).concordance(
-            model, False, None, None
-        )
+        held_out = (folds == fold % n_folds).astype(np.uint32)
+        choice = self._repeat(1 - held_out, rng)
+        model, rows = (choice.columns, choice.coef), np.flatnonzero(held_out)
+        pairs = choice.engine.resampled(held_out).concordance(model, False, None, None)
         tied = pairs["tied_risk"]
         measures = np.array(
             [pairs["concordant"] + tied / 2, pairs["concordant"] + pairs["discordant"] + tied]
         )
         predictors = choice.engine.predict(model)[rows]
-        return Refit(number, measures, choice.terms, choice.diverges, rows, predictors)
+        (at_times,) = self._at_times(choice, 1 - held_out, held_out)
+        return Refit(
+            number,
+            measures,
+            choice.terms,
+            choice.diverges,
+            at_times,
+            rows=rows,
+            predictors=predictors,
+        )
 
     def _slope(self, refits: list[Refit]) -> tuple[float, float] | None:
         """One slope for all folds of a repeat, each a stratum, and the information in it."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from .. import _core
 from .._cox.cox_fit import CoxFit, fit_chosen
+from .._cox.model_tests import wald_of_added
 from .._errors import DataError, DataWarning, FormulaError, collecting_warnings, listing, warn
 from .._formula.design import CodedTerm, code_terms
 from .._formula.terms import Formula, Term, term_label
@@ -185,6 +186,17 @@ class Candidates:
         fits = chain.from_iterable(engine.candidates(start, batch, *limits) for batch in batches)
         return [self.candidate(members, fit) for members, fit in zip(models, fits, strict=True)]
 
+    def wald(self, one: Members, other: Members, copies: Ints | None = None) -> float:
+        """The Wald statistic for what the larger model adds, which is robust if the fit is."""
+        engine, (inner, outer) = self.locate(sorted([one, other], key=len))
+        unit = self.data.observations.mean_weight if self.robust else 1.0
+        return wald_of_added(self.weighted(engine, copies), inner, outer, self.options, unit)
+
+    def names(self, columns: Sequence[int]) -> list[str]:
+        """For columns that `locate` gave."""
+        names = self._pool.design.names
+        return [names[self._pool.columns.index(j)] for j in columns]
+
     def weighted(self, engine: _core.Data, copies: Ints | None = None) -> _core.Data:
         """With the fit's clusters if it is robust, and as a resample if there are `copies`."""
         if self.robust:
@@ -235,7 +247,8 @@ class Search(Procedure):
     def repeat(self, copies: Ints, rng: np.random.Generator) -> Choice:
         chosen = self.choose(copies)
         engine, (columns,) = self.candidates.locate([chosen.members])
-        return Choice(engine, columns, chosen.coef, chosen.members, chosen.diverges)
+        names = self.candidates.names(columns)
+        return Choice(engine, columns, names, chosen.coef, chosen.members, chosen.diverges)
 
     def final_fit(self, members: Members, history: Any = None) -> CoxFit:
         data = self.candidates.data.narrowed(self.candidates.formula(members))

@@ -56,7 +56,7 @@ def anova(*fits: CoxFit, test: str | None = None) -> pd.DataFrame:
             fits[0].loglik,
         ]
         ranks, names = [*(model.rank for model in found), fits[0].df], ["NULL", *fits[0].terms]
-        walds = [_wald(pool, *pair) for pair in pairwise(models)] if by_wald else None
+        walds = [pool.wald(*pair) for pair in pairwise(models)] if by_wald else None
     else:
         pairs = [sorted(pair, key=lambda fit: fit.df) for pair in pairwise(fits)]
         for small, large in pairs:
@@ -72,7 +72,7 @@ def anova(*fits: CoxFit, test: str | None = None) -> pd.DataFrame:
         )
     chisq = np.append(np.nan, 2 * np.abs(np.diff(logliks)) if walds is None else walds)
     df = np.abs(np.diff([np.nan, *ranks]))
-    p = p_of_terms(fits[0].data, fits[0].estimate, chisq, df)
+    p = p_of_terms(fits[0].data, fits[0].robust, chisq, df)
     return pd.DataFrame({"loglik": logliks, "chisq": chisq, "df": df, "p": p}, names)
 
 
@@ -174,12 +174,12 @@ def _single_terms(
     others = pool.fit(models, current)
     _warn_of_unconverged([current, *others], index)
     if by_wald:
-        chisq = [_wald(pool, *sorted((pool.start, model), key=len)) for model in models]
+        chisq = [pool.wald(pool.start, model) for model in models]
     else:
         chisq = [abs(other.criterion(0) - current.criterion(0)) for other in others]
     df = np.array([np.nan, *(abs(other.rank - current.rank) for other in others)])
     aic = [model.criterion(penalty) for model in [current, *others]]
-    p = p_of_terms(fit.data, fit.estimate, [np.nan, *chisq], df)
+    p = p_of_terms(fit.data, fit.robust, [np.nan, *chisq], df)
     return pd.DataFrame({"df": df, "aic": aic, "chisq": [np.nan, *chisq], "p": p}, index)
 
 
@@ -192,12 +192,6 @@ def _is_wald(fit: CoxFit, test: str | None) -> bool:
             'cannot have test="lr". Leave it out for the robust Wald test.'
         )
     return fit.robust or test == "wald"
-
-
-def _wald(pool: Candidates, small: Members, large: Members) -> float:
-    engine, (inner, outer) = pool.locate([small, large])
-    unit = pool.data.observations.mean_weight if pool.robust else 1.0
-    return wald_of_added(pool.weighted(engine), inner, outer, pool.options, unit)
 
 
 def _wald_between(small: CoxFit, large: CoxFit) -> float:
