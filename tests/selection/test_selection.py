@@ -76,7 +76,7 @@ def test_best_subset_is_exhaustive_enumeration(seed):
 
 def test_best_subset_has_a_limit():
     frame = load("wide")
-    with pytest.raises(rs.DataError, match=r"30 terms.*step or cv_coxnet"):
+    with pytest.raises(rs.DataError, match=r"30 terms.*splicing"):
         rs.best_subset(rs.coxph("Surv(time, status) ~ 1", frame), list(frame.columns[2:35]))
 
 

@@ -74,6 +74,8 @@ class Candidates:
         self.required = set(self.positions(lower.predictors if lower else (), self.start))
         self.addable = self.positions(upper.predictors if upper else (), range(len(self.terms)))
         self.margins = self._find_margins()
+        #: The terms of every model: the lower scope and its margins.
+        self.fixed = self.required.union(*(self.margins[k] for k in self.required))
         #: Then a term has the same columns in every model.
         self._has_no_interaction = all(len(term) == 1 for term in self.terms)
 

@@ -2,74 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from .. import _core
-from .._arguments import check_count
+from .._arguments import check_choice, check_count
 from .._cox.cox_fit import CoxFit, check_fit
 from .._cox.estimation import check_width
 from .._display.metric_plots import plot_subsets
 from .._display.report import Grid, Printable, Report, counts, fixed, printable
-from .._errors import DataError, FormulaError
 from .._running import running
-from .._types import Ints
-from .candidates import Candidate, Candidates, Members, Search
+from .candidates import Candidate, Candidates
 from .scope import penalty_per_column, read_scope
+from .subset_search import Exhaustive, Splicing, SubsetSearch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-#: Design effects have no lower bound, so the search can rule out far fewer models.
-_MOST_ROBUST_TERMS = 20
-
-
-class Exhaustive(Search):
-    name = "best-subset selection"
-
-    def choose(self, copies: Ints) -> Candidate:
-        return self.candidates.fit([self.search(None, copies)[0].members], None, copies)[0]
-
-    def search(self, per_size: int | None, copies: Ints | None = None) -> list[Candidate]:
-        """The kept models, best first."""
-        pool = self.candidates
-        everything = self._ordered(range(len(pool.terms)))
-        fixed_terms = pool.required.union(*(pool.margins[k] for k in pool.required))
-        free = [k for k in everything if k not in fixed_terms]
-        most = _MOST_ROBUST_TERMS if pool.robust else _core.MOST_FREE_TERMS
-        if len(free) > most:
-            raise DataError(
-                f"best_subset is limited to {most} terms to choose from"
-                f"{' in a robust fit' * pool.robust}, not {len(free):,}. Use step or cv_coxnet."
-            )
-        engine, (columns,) = pool.locate([everything])
-        by_term, at = {}, 0
-        for k, coded in zip(everything, pool.coded(everything), strict=True):
-            if coded not in pool.coded(self._ordered({k, *pool.margins[k], *fixed_terms})):
-                raise FormulaError(
-                    f"The columns of {pool.label(k)} depend on other terms than its margins. Add "
-                    "its margins to the scope."
-                )
-            width = pool.data.design.width(coded)
-            by_term[k], at = columns[at : at + width], at + width
-        bits = {k: 1 << position for position, k in enumerate(free)}
-        terms = [(by_term[k], sum(bits.get(margin, 0) for margin in pool.margins[k])) for k in free]
-        engine = pool.weighted(engine, copies)
-        fixed_columns = [j for k in everything if k in fixed_terms for j in by_term[k]]
-        limits = pool.options.max_iter, pool.options.tol
-        kept = engine.best_subsets(fixed_columns, terms, self.k, per_size, *limits)
-        models = [
-            pool.candidate(tuple(k for k in everything if k in fixed_terms or mask & bits[k]), fit)
-            for mask, fit in kept
-        ]
-        return sorted(
-            models, key=lambda model: (round(model.criterion(self.k), 7), len(model.members))
-        )
-
-    def _ordered(self, terms: Any) -> Members:
-        return tuple(sorted(terms, key=lambda k: (len(self.candidates.terms[k]), k)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,6 +38,7 @@ class BestSubsets(Printable):
     k: float
     _labels: list[str]
     _models: list[Candidate]
+    _is_exact: bool
 
     @property
     def table(self) -> pd.DataFrame:
@@ -126,6 +78,8 @@ class BestSubsets(Printable):
         return [
             f"The best model of each size (k= {self.k:.4g})",
             Grid(["*" if row == 0 else "" for row in table.index], columns),
+            *["Found by splicing, which is no proof that these are the best."]
+            * (not self._is_exact),
         ]
 
 
@@ -133,18 +87,25 @@ def best_subset(
     fit: CoxFit,
     scope: Any = None,
     *,
-    k: float | str = 2,
+    method: str = "exact",
+    max_terms: int | None = None,
+    k: float | str | None = None,
     n_best: int = 5,
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> BestSubsets:
-    """The exact best models by AIC over whole terms, by branch and bound.
+    """The best models of each size by AIC, over whole terms.
 
     Parameters
     ----------
     fit, scope, k, n_jobs, progress
-        As for `step`. Marginality and the lower scope are respected. At most 30 terms can be free,
-        or 20 for a robust fit.
+        As for `step`. Marginality and the lower scope are respected. With over 30 terms to choose
+        from, AIC would keep noise, so `k` is by default that of the extended BIC.
+    method : {"exact", "splicing"}
+        Branch and bound, for up to 30 free terms, or 20 in a robust fit. Splicing is a local search
+        that takes thousands of terms, and may miss the best.
+    max_terms : int, optional
+        The largest model. Splicing by default adds up to 30 terms, and one for each five events.
     n_best : int
         How many models of each size to keep.
 
@@ -157,11 +118,30 @@ def best_subset(
     """
     check_fit(fit, "best_subset")
     check_count("n_best", n_best, 1, 10_000)
+    check_choice("method", method, ("exact", "splicing"))
     lower, upper = read_scope(fit, scope)
     with running(n_jobs, progress, "best_subset"):
         pool = Candidates(fit, lower, upper)
-        check_width(pool.data.design, pool.data.observations.n)
-        search = Exhaustive(pool, penalty_per_column(k, pool.data.observations.n_events))
+        search = _read_search(pool, method == "exact", max_terms, k)
         models = search.search(n_best)
         best = search.final_fit(models[0].members)
-    return BestSubsets(best, search.k, list(map(pool.label, range(len(pool.terms)))), models)
+    labels = list(map(pool.label, range(len(pool.terms))))
+    return BestSubsets(best, search.k, labels, models, method == "exact")
+
+
+def _read_search(pool: Candidates, is_exact: bool, max_terms: int | None, k: Any) -> SubsetSearch:
+    used, n_fixed = pool.data.observations, len(pool.fixed)
+    if k is None:
+        n_free = len(pool.terms) - n_fixed
+        k = 2 if n_free <= _core.MOST_FREE_TERMS else math.log(used.n_events * n_free**2)
+    if max_terms is not None:
+        check_count("max_terms", max_terms, n_fixed, _core.MOST_COEFFICIENTS)
+    if is_exact:
+        check_width(pool.data.design, used.n)
+    usual = (
+        len(pool.terms)
+        if is_exact
+        else n_fixed + min(max(used.n_events // 5, 1), _core.MOST_FREE_TERMS)
+    )
+    size = usual if max_terms is None else max_terms
+    return (Exhaustive if is_exact else Splicing)(pool, penalty_per_column(k, used.n_events), size)
