@@ -58,3 +58,18 @@ def test_margins_the_lower_scope_and_the_largest_size(method, options):
         repeated = rs.validate(pickle.loads(pickle.dumps(found.best)), n_boot=10)
     assert repeated.inclusion["x3"] == repeated.inclusion["x0"] == 1
     assert repeated.inclusion.sum() <= 4
+
+
+def test_a_large_scope_builds_its_products_as_it_tries_them(monkeypatch):
+    fit = rs.coxph("Surv(stop, event) ~ x0", random_frame(1, 400))
+    scope = "~ (x0 + x1 + x2 + a + g)^2 + x3:x4"
+    expected = rs.step(fit, scope, k=0.5)
+    monkeypatch.setattr("riskset._selection.candidates._MOST_KEPT", 500)
+    monkeypatch.setattr("riskset._selection.candidates._BATCH", 3)
+    found = rs.step(fit, scope, k=0.5)
+    assert found.terms == expected.terms
+    assert sum(":" in term for term in found.terms) >= 2
+    assert_close(found.history["aic"], expected.history["aic"], 1e-9)
+    assert_close(found.coef, expected.coef)
+    with quiet():
+        assert rs.validate(found, n_boot=8).n_failed == 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeAlias
@@ -18,6 +18,7 @@ from .._cox.model_tests import wald_of_added
 from .._errors import DataError, DataWarning, FormulaError, collecting_warnings, listing, warn
 from .._formula.design import CodedTerm, code_terms
 from .._formula.terms import Formula, Term, term_label
+from .._frame.model_data import ModelData
 from .._model.procedure import Choice, Procedure
 from .._types import Ints
 
@@ -28,6 +29,8 @@ Members: TypeAlias = tuple[int, ...]
 _BATCH = 128
 #: Resamples meet the same models again and again; this many take a few megabytes.
 _MOST_REMEMBERED = 20_000
+#: Past so many values, columns that the scope did not start with make way for the next.
+_MOST_KEPT = 4_000_000
 #: Bootstrap threads share the candidates, whose design can grow.
 _GROWING = threading.Lock()
 
@@ -86,7 +89,14 @@ class Candidates:
         self._whole = Formula(own.response, variables, own.terms)
         if new:
             self._whole = self._whole.with_terms([*own.terms, *new])
-            self.data = fit.data.widened(self._whole)
+            if len(new) * fit.n > _MOST_KEPT:
+                # A product of terms in the scope can wait until it is tried.
+                new = [
+                    t
+                    for t in new
+                    if len(t) == 1 or any(frozenset([x]) not in self._positions for x in t)
+                ]
+            self.data = fit.data.widened(self._whole.with_terms([*own.terms, *new]))
             if lost := fit.n - self.data.observations.n:
                 warn(
                     f"{lost:,} of the {fit.n:,} rows have missing values in the scope. Every "
@@ -147,57 +157,53 @@ class Candidates:
         coded = code_terms(self.formula(members), self.data.design.codings)
         return [(in_order(term), in_order(full)) for term, full in coded]
 
-    def locate(self, models: Sequence[Members]) -> tuple[_core.Data, list[list[int]]]:
-        """The engine that holds these models, and each one's columns in it."""
+    def locate(self, models: Sequence[Members]) -> tuple[ModelData, list[list[int]]]:
+        """Data that holds these models, and each one's columns in its engine."""
         if self._has_no_interaction:
-            own = [self.data.columns_by_term[term, ()] for term in self.terms]
-            joined = (chain.from_iterable(map(own.__getitem__, members)) for members in models)
-            return self.data.engine, list(map(list, joined))
+            own, terms = self.data.columns_by_term, self.terms
+            return self.data, [
+                [j for k in members for j in own[terms[k], ()]] for members in models
+            ]
         with _GROWING:
             coded = {
                 members: self.coded(members) for members in models if members not in self._columns
             }
-            old = self._pool
-            if new := {
-                term: None
-                for terms in coded.values()
-                for term in terms
-                if term not in old.columns_by_term
-            }:
-                # Without its margins a term is coded with other columns, which join the design.
-                with collecting_warnings():
-                    self._pool = old.widened(self._whole, [*old.design.coded, *new])
-                self._columns, coded = {}, {members: self.coded(members) for members in models}
+            if any(term not in self._pool.columns_by_term for term in chain(*coded.values())):
+                coded = {members: coded.get(members) or self.coded(members) for members in models}
+                self._grow(chain(*coded.values()))
             by_term = self._pool.columns_by_term
-            for members, terms in coded.items():
-                self._columns[members] = [j for term in terms for j in by_term[term]]
+            for members, own_terms in coded.items():
+                self._columns[members] = [j for term in own_terms for j in by_term[term]]
             found = [self._columns[members] for members in models]
             if len(self._columns) > _MOST_REMEMBERED:
                 self._columns, self._moves = {}, {}
-            return self._pool.engine, found
+            return self._pool, found
+
+    def _grow(self, needed: Iterable[CodedTerm]) -> None:
+        """For a term that was left until now, or that has other columns without its margins."""
+        added = len(self._pool.columns) - len(self.data.columns)
+        kept = self._pool if added * self.data.observations.n < _MOST_KEPT else self.data
+        coded = list(dict.fromkeys([*kept.design.coded, *needed]))
+        with collecting_warnings():
+            self._pool, self._columns = self.data.widened(self._whole, coded), {}
 
     def fit(
         self, models: Sequence[Members], near: Candidate | None = None, copies: Ints | None = None
     ) -> list[Candidate]:
         """Fit each model, starting from `near`. `copies` gives a bootstrap sample of the rows."""
-        engine, (*columns, known) = self.locate([*models, near.members if near else ()])
-        engine = self.weighted(engine, copies)
-        start = (known, near.coef if near else [])
-        batches = (columns[at : at + _BATCH] for at in range(0, len(models), _BATCH))
-        limits = self.options.max_iter, self.options.tol
-        fits = chain.from_iterable(engine.candidates(start, batch, *limits) for batch in batches)
+        fits, limits = [], (self.options.max_iter, self.options.tol)
+        for at in range(0, len(models), _BATCH):
+            batch = [*models[at : at + _BATCH], near.members if near else ()]
+            data, (*columns, known) = self.locate(batch)
+            start = (known, near.coef if near else [])
+            fits += self.weighted(data.engine, copies).candidates(start, columns, *limits)
         return [self.candidate(members, fit) for members, fit in zip(models, fits, strict=True)]
 
     def wald(self, one: Members, other: Members, copies: Ints | None = None) -> float:
         """The Wald statistic for what the larger model adds, which is robust if the fit is."""
-        engine, (inner, outer) = self.locate(sorted([one, other], key=len))
+        data, (inner, outer) = self.locate(sorted([one, other], key=len))
         unit = self.data.observations.mean_weight if self.robust else 1.0
-        return wald_of_added(self.weighted(engine, copies), inner, outer, self.options, unit)
-
-    def names(self, columns: Sequence[int]) -> list[str]:
-        """For columns that `locate` gave."""
-        names = self._pool.design.names
-        return [names[self._pool.columns.index(j)] for j in columns]
+        return wald_of_added(self.weighted(data.engine, copies), inner, outer, self.options, unit)
 
     def weighted(self, engine: _core.Data, copies: Ints | None = None) -> _core.Data:
         """With the fit's clusters if it is robust, and as a resample if there are `copies`."""
@@ -248,9 +254,9 @@ class Search(Procedure):
 
     def repeat(self, copies: Ints, rng: np.random.Generator) -> Choice:
         chosen = self.choose(copies)
-        engine, (columns,) = self.candidates.locate([chosen.members])
-        names = self.candidates.names(columns)
-        return Choice(engine, columns, names, chosen.coef, chosen.members, chosen.diverges)
+        data, (columns,) = self.candidates.locate([chosen.members])
+        names = [data.design.names[data.columns.index(j)] for j in columns]
+        return Choice(data.engine, columns, names, chosen.coef, chosen.members, chosen.diverges)
 
     def final_fit(self, members: Members, history: Any = None) -> CoxFit:
         data = self.candidates.data.narrowed(self.candidates.formula(members))

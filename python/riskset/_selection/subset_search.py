@@ -48,17 +48,19 @@ class SubsetSearch(Search):
         """The engine, and each term's columns in it, in the order of a model."""
         pool = self.candidates
         everything = self._ordered(range(len(pool.terms)))
-        engine, (columns,) = pool.locate([everything])
+        data, (columns,) = pool.locate([everything])
         by_term, at = {}, 0
         for k, coded in zip(everything, pool.coded(everything), strict=True):
-            if coded not in pool.coded(self._ordered({k, *pool.margins[k], *pool.fixed})):
+            if len(coded[0]) > 1 and coded not in pool.coded(
+                self._ordered({k, *pool.margins[k], *pool.fixed})
+            ):
                 raise FormulaError(
                     f"The columns of {pool.label(k)} depend on other terms than its margins. Add "
                     "its margins to the scope."
                 )
             width = pool.data.design.width(coded)
             by_term[k], at = columns[at : at + width], at + width
-        return engine, by_term
+        return data.engine, by_term
 
     def _ordered(self, terms: Iterable[int]) -> Members:
         return tuple(sorted(terms, key=lambda k: (len(self.candidates.terms[k]), k)))
