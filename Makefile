@@ -46,4 +46,6 @@ $(PEERS)/installed:
 	$(PEERS)/adelie/bin/pip install --quiet adelie 'numpy<2'
 	$(PYTHON) -m venv $(PEERS)/skglm
 	$(PEERS)/skglm/bin/pip install --quiet skglm
+	$(PYTHON) -m venv $(PEERS)/abess
+	$(PEERS)/abess/bin/pip install --quiet abess
 	touch $@

@@ -92,6 +92,16 @@ def _after_fit(d, call):
     }
 
 
+def _splicing(d):
+    def search(frame, terms):
+        empty = rs.coxph(formula(d, "1"), frame)
+        return rs.best_subset(
+            empty, f"~ {terms}", method="splicing", max_terms=d.max_terms
+        ).best.coef
+
+    return _on_frames(d, search)
+
+
 def _with_fit(call):
     """For what a peer works out during its fit, or caches on it: the fit is timed on both sides."""
     return lambda d: _on_frames(d, lambda frame, terms: call(rs.coxph(formula(d, terms), frame)))
@@ -186,6 +196,7 @@ TASKS = {
         d, lambda *given, **more: rs.coxph(*given, cluster=d.subject, **more).se
     ),
     "path": _path,
+    "splicing": _splicing,
     "one_lambda": lambda d: _interfaces(d, rs.coxnet, partial(CoxNet, LAMBDA), lambdas=[LAMBDA]),
     "off_grid": _off_grid,
     "cv": lambda d: _cross_validation(d, early_stop=d.early_stop),

@@ -33,6 +33,7 @@ COMMANDS = {
     "pypi-survival": ("py/bin/python", "pypi_survival.py", [[]]),
     "lifelines": ("py/bin/python", "pypi_lifelines.py", [[]]),
     "scikit-survival": ("py/bin/python", "pypi_sksurv.py", [[]]),
+    "abess": ("abess/bin/python", "pypi_abess.py", [[]]),
     "skglm": ("skglm/bin/python", "pypi_skglm.py", [[]]),
     "adelie": ("adelie/bin/python", "pypi_adelie.py", [["1"], [str(os.cpu_count())]]),
 }

@@ -148,6 +148,14 @@ WORKLOADS = [
         100,
         {"penalty": "mcp", "grid": {"n_lambda": 50, "lambda_min_ratio": 0.25}},
     ),
+    Workload(
+        "splicing, 500 x 5,000",
+        "splicing",
+        synthetic(500, 5000, 0.5),
+        ("abess",),
+        30,
+        {"max_terms": 20},
+    ),
     Workload("elastic net 0.1, lymphoma", "path", lymphoma, PATHS, options={"alpha": 0.1}),
     Workload(
         "ridge, 5,000 x 200", "path", synthetic(5000, 200, 0.5), GLMNETS, options={"alpha": 0}
