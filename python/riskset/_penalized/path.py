@@ -122,7 +122,7 @@ class CoxPath(Printable):
         Parameters
         ----------
         lam : float or {"aic", "bic", "ebic"}
-            A criterion picks the best lambda of the grid. Use "ebic" on wide data.
+            A criterion picks the best lambda of the grid. On wide data, prefer `cv_coxnet`.
         gamma : float, optional
             With ``relax=True``: this share of the penalised model (by default all), and the rest
             of an unpenalised fit of its columns. A criterion judges the penalised model.
@@ -256,7 +256,7 @@ class CoxPath(Printable):
         if 0 < step == len(self) - 1 and has_more and not self.stop_reason.startswith("flat"):
             warn(
                 f"The best {name.upper()} is at the last lambda of the path, so a smaller one may "
-                'score better. On wide data that is overfitting: use "ebic" or cv_coxnet.',
+                'score better. On wide data that is overfitting: use cv_coxnet, or "ebic".',
                 InferenceWarning,
             )
         return replace(model, procedure=ByCriterion(self.data, self.settings, name, gamma))

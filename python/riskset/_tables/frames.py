@@ -18,7 +18,7 @@ from .columns import engine_array, is_from
 from .table import Table, selector
 
 #: So many pandas columns, of under so many rows, cost more to fetch one by one than to copy.
-_MANY, _SHORT = 5, 1000
+_MANY, _SHORT = 8, 1000
 #: A frame of up to so many values is quicker to copy than to keep watch on.
 _COPIED = 100_000
 #: The rows and columns in which a misplaced header is looked for.

@@ -148,7 +148,8 @@ class Group(Table):
         return self._whole.plain_names(tuple(among))
 
     def blocks(self, names: Sequence[str]) -> list[Any]:
-        return [block.take(self._rows, axis=0) for block in self._whole.blocks(tuple(names))]
+        # `take` would first copy the whole of a block that is stored by columns.
+        return [block[self._rows] for block in self._whole.blocks(tuple(names))]
 
     def why_absent(self, name: str) -> str:
         return self._whole.table.why_absent(name)
