@@ -73,3 +73,8 @@ def test_a_large_scope_builds_its_products_as_it_tries_them(monkeypatch):
     assert_close(found.coef, expected.coef)
     with quiet():
         assert rs.validate(found, n_boot=8).n_failed == 0
+
+
+def test_a_scope_with_nothing_to_choose():
+    fit = rs.coxph("Surv(stop, event) ~ 1", random_frame(1))
+    assert rs.best_subset(fit, method="splicing").best.terms == []

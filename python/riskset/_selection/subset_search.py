@@ -101,7 +101,8 @@ class Splicing(SubsetSearch):
         seen: dict[Members, Candidate] = {}
         pool = self.candidates
         (model,) = self._fit([pool.fixed], None, copies, seen)
-        while len(model.members) < self.max_terms and (added := self._added(model, copies, seen)):
+        largest = min(self.max_terms, len(pool.terms))
+        while len(model.members) < largest and (added := self._added(model, copies, seen)):
             model = self._spliced(added[0], copies, seen)
         # Going down again finds small models whose terms help only together.
         for size in range(len(model.members) - 1, len(pool.fixed), -1):
