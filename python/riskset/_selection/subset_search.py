@@ -93,7 +93,7 @@ class Exhaustive(SubsetSearch):
 
 
 class Splicing(SubsetSearch):
-    """After Zhu and others (2020): at each size, swap the weakest terms for the most promising."""
+    """At each size, swap the weakest terms for the most promising."""
 
     name = "best-subset selection by splicing"
 
