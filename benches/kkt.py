@@ -6,6 +6,12 @@ import numpy as np
 CONCAVITY = 3
 
 
+def _sums(index, values, size=0):
+    totals = np.zeros(max(size, index.max() + 1), values.dtype)
+    np.add.at(totals, index, values)
+    return totals
+
+
 def _residuals(eta, start, stop, event, efron):
     """The gradient of one stratum's log-likelihood in eta."""
     times, deaths = np.unique(stop[event], return_counts=True)
@@ -13,16 +19,15 @@ def _residuals(eta, start, stop, event, efron):
     first = (
         np.zeros(len(stop), int) if start is None else np.searchsorted(times, start, side="right")
     )
-    risk, size = np.exp(eta - eta.max()), len(times) + 1
-    at_risk = np.cumsum((np.bincount(last, risk, size) - np.bincount(first, risk, size))[::-1])[
-        ::-1
-    ][1:]
-    dying = np.bincount(last[event], risk[event], size)[1:]
+    # At the end of an MCP path, the risks span more than a double can hold.
+    risk, size = np.exp((eta - eta.max()).astype(np.longdouble)), len(times) + 1
+    at_risk = np.cumsum((_sums(last, risk, size) - _sums(first, risk, size))[::-1])[::-1][1:]
+    dying = _sums(last[event], risk[event], size)[1:]
     group = np.repeat(np.arange(len(times)), deaths)
     share = efron * (np.arange(len(group)) - (np.cumsum(deaths) - deaths)[group]) / deaths[group]
     inverse = 1 / (at_risk[group] - share * dying[group])
-    hazard = np.append(0, np.cumsum(np.bincount(group, inverse)))
-    spared = np.append(0, np.bincount(group, share * inverse))
+    hazard = np.append(0, np.cumsum(_sums(group, inverse)))
+    spared = np.append(0, _sums(group, share * inverse))
     return event - risk * (hazard[last] - hazard[first] - event * spared[last])
 
 
